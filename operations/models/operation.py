@@ -61,6 +61,8 @@ class Operation(models.Model):
     workflow_id = models.TextField(default="")
     on_behalf_of = models.TextField(default="")
     intent = models.TextField(default="")
+    # The name of the account whose credentials it is sent with; empty if its contract has none.
+    account = models.TextField(default="")
 
     # With sensitive values masked. `operations.payloads` reads the whole ones from `sealed`.
     arguments = JsonText(null=True)
