@@ -49,21 +49,42 @@ def is_rounded(op: Operation) -> bool:
 
 
 def twin_hash(
-    tenant_id: int, contract: Contract, arguments: dict[str, Any], environment: str
+    tenant_id: int,
+    contract: Contract,
+    arguments: dict[str, Any],
+    environment: str,
+    account: str = "",
 ) -> str:
     if not (rule := contract.duplicates):
         return ""
     same = {name: rule.compared(name, _at(arguments, name.split("."))) for name in rule.names}
-    return keyed(tenant_id, "twin", contract.name, with_integers(same), environment=environment)
+    values = contract.name, with_integers(same), *_if_any(account)
+    return keyed(tenant_id, "twin", *values, environment=environment)
 
 
 def earlier_twin_hash(
-    tenant_id: int, contract: Contract, arguments: dict[str, Any], environment: str
+    tenant_id: int,
+    contract: Contract,
+    arguments: dict[str, Any],
+    environment: str,
+    account: str = "",
 ) -> str:
     """What a twin has that was stored by 0.1.0, or before the rule had its filters."""
     assert contract.duplicates
     same = {name: _at(arguments, name.split(".")) for name in contract.duplicates.names}
-    return keyed(tenant_id, "twin", contract.name, _rounded(same), environment=environment)
+    values = contract.name, _rounded(same), *_if_any(account)
+    return keyed(tenant_id, "twin", *values, environment=environment)
+
+
+def target_hash(op: Operation, target: str) -> str:
+    if not target:
+        return ""
+    return keyed(op.tenant_id, "target", target, *_if_any(op.account), environment=op.environment)
+
+
+def _if_any(account: str) -> tuple[str, ...]:
+    """With no account, a hash is the one that 0.1.0 stored."""
+    return (account,) if account else ()
 
 
 def _rounded(value: Any) -> Any:

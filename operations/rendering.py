@@ -27,11 +27,7 @@ def bind(op: Operation, arguments: dict[str, Any]) -> None:
     shown = {**scope, "args": op.arguments}
     op.summary = _headline(contract.summary, shown) or contract.name
     op.target = _headline(contract.target, shown)
-    op.target_hash = (
-        fingerprints.keyed(op.tenant_id, "target", target, environment=op.environment)
-        if target
-        else ""
-    )
+    op.target_hash = fingerprints.target_hash(op, target)
     op.amount = amount_of(contract, scope)
     # A web process may lack the variables that workers have; the worker then resolves it.
     with suppress(NotConfigured):

@@ -50,7 +50,9 @@ def _by_the_rule(change: Change, op: Operation, arguments: dict[str, Any]) -> UU
     lock_name(f"twin:{op.twin_hash}")
     change.flush()
     since = change.now - rule.within
-    earlier = fingerprints.earlier_twin_hash(op.tenant_id, op.contract, arguments, op.environment)
+    earlier = fingerprints.earlier_twin_hash(
+        op.tenant_id, op.contract, arguments, op.environment, op.account
+    )
     twin_id = (
         Operation.objects.filter(twin_hash__in={op.twin_hash, earlier}, twin_hash__gt="")
         .exclude(state__in=WITHOUT_EFFECT)

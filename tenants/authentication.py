@@ -15,9 +15,9 @@ KEY_PREFIX = "oncely_"
 KEY_IS_LIVE = "k.revoked_at IS NULL AND (k.expires_at IS NULL OR k.expires_at > %s)"
 
 # In the model's order, which `from_db` relies on.
-_FIELDS = ("id", "tenant_id", "kind", "name", "username", "email", "acts_for", "is_active")
+_FIELDS = ("id", "tenant_id", "kind", "name", "username", "email", "acts_for", "accounts")
 _OWNER = f"""
-    SELECT {", ".join(f"p.{field}" for field in _FIELDS[:-1])}
+    SELECT {", ".join(f"p.{field}" for field in _FIELDS)}
     FROM tenants_apikey k JOIN tenants_principal p ON p.id = k.principal_id
     WHERE k.digest = %s AND p.is_active AND {KEY_IS_LIVE}
 """
@@ -31,7 +31,9 @@ def digest_of_key(raw: str) -> str:
 def authenticate_key(raw: str) -> Principal | None:
     """Written in SQL because every request runs it, and the ORM would cost more than the query."""
     found = fetch(_OWNER, [digest_of_key(raw), timezone.now()])
-    return Principal.from_db("default", _FIELDS, (*found[0], True)) if found else None
+    if not found:
+        return None
+    return Principal.from_db("default", (*_FIELDS, "is_active"), (*found[0], True))
 
 
 def bearer_key(authorization: str) -> str:

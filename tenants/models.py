@@ -34,6 +34,26 @@ class DataKey(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
 
 
+class Account(models.Model):
+    """One customer's secret values. Only `tenants.accounts` reads or changes them."""
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, "accounts", db_index=False)
+    name = models.CharField(max_length=255)
+    # Empty once it is removed. The row stays, so that a name never has one version twice.
+    sealed = models.TextField(default="")
+    # Shown in place of the values.
+    value_names = models.JSONField(default=list)
+    version = models.IntegerField(default=0)
+    changed_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="account_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Principal(AbstractBaseUser, PermissionsMixin):
     """An agent or a person, in one tenant."""
 
@@ -48,6 +68,8 @@ class Principal(AbstractBaseUser, PermissionsMixin):
     username = models.CharField(max_length=255, unique=True)
     email = models.EmailField(blank=True)
     acts_for = models.CharField(max_length=255, blank=True)
+    # Globs, with commas between them: the accounts that an agent may call for and read.
+    accounts = models.TextField(default="*")
     is_active = models.BooleanField(default=True)
     created_at = models.DateTimeField(auto_now_add=True)
 

@@ -13,6 +13,8 @@ from foundation.errors import INVALID_REQUEST, Refusal
 _SLUG = re.compile(r"[a-z0-9][a-z0-9._-]{0,62}")
 _NAME = re.compile(r"\w[\w .@+'-]{0,149}")
 _GLOB = re.compile(r"[\w.*?!\[\]-]{1,255}")
+_ACCOUNT = re.compile(r"\w[\w.@+:|-]{0,254}")
+_ACCOUNT_GLOB = re.compile(r"([\w.@+:|*?-]|\[!?(\w(-\w)?)+\]){1,255}")
 
 
 def fold(name: str) -> str:
@@ -48,6 +50,42 @@ def globs(text: str) -> list[str]:
             f"{text[:80]!r} is not a list of tools: write it like 'payments.*,mail.send'.",
         )
     return found
+
+
+def can_name_an_account(text: str) -> bool:
+    return bool(_ACCOUNT.fullmatch(text))
+
+
+def account_name(text: str) -> str:
+    """Kept to the letter, since customers' ids may differ only in case."""
+    if not can_name_an_account(text.strip()):
+        # Not quoted: it may be a value that was typed in the name's place.
+        raise Refusal(
+            INVALID_REQUEST,
+            "An account's name is up to 255 letters, digits and _.@+:|- "
+            "and begins with a letter or a digit.",
+            field="name",
+        )
+    return text.strip()
+
+
+def account_globs(text: str) -> str:
+    found = text.replace(",", " ").split()
+    try:
+        if found and all(_ACCOUNT_GLOB.fullmatch(glob) for glob in found):
+            re.compile(as_regex(found))
+            return ",".join(found)
+    except re.error:
+        pass
+    raise Refusal(
+        INVALID_REQUEST, f"{text[:80]!r} is not a list of accounts: write it like 'acme,eu-*'."
+    )
+
+
+def as_regex(globs: Iterable[str]) -> str:
+    """For the database, which does not read the dialect that `fnmatch.translate` writes."""
+    signs = str.maketrans({"*": ".*", "?": ".", "!": "^", ".": "[.]", "+": "[+]", "|": "[|]"})
+    return f"^({'|'.join(glob.translate(signs) for glob in globs)})$"
 
 
 def covers(globs: Iterable[str], name: str) -> bool:

@@ -1,0 +1,158 @@
+"""Accounts: named sets of secret values. Nothing here shows, logs or audits a value."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from foundation import clock
+from foundation.errors import INVALID_REQUEST, NOT_FOUND, Refusal
+from foundation.rows import fetch, one_of
+from tenants import names, trail, vault
+from tenants.models import Account
+
+MAX_VALUES, MAX_VALUE_LENGTH = 50, 16_384
+_VALUE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
+_LIVE = "FROM tenants_account WHERE sealed <> '' AND tenant_id = %s"
+
+
+@dataclass(frozen=True)
+class Stored:
+    version: int
+    # As an administrator set them. These say whose account it is at the provider.
+    given: dict[str, str] = field(repr=False)
+    # What the provider has since issued in the place of some, such as a rotated refresh token.
+    renewed: dict[str, str] = field(repr=False)
+
+    @property
+    def values(self) -> dict[str, str]:
+        return self.given | self.renewed
+
+
+def values_of(tenant_id: int, name: str) -> dict[str, str] | None:
+    """Read afresh. None if there is no such account."""
+    stored = read(tenant_id, name)
+    return stored.values if stored else None
+
+
+def read(tenant_id: int, name: str) -> Stored | None:
+    return read_many(tenant_id, [name]).get(name)
+
+
+def read_many(tenant_id: int, wanted: Iterable[str]) -> dict[str, Stored]:
+    sql = f"SELECT name, version, sealed {_LIVE} AND {one_of('name')}"
+    rows = fetch(sql, [tenant_id, list(wanted)])
+    return {name: _opened(version, sealed) for name, version, sealed in rows}
+
+
+def latest_change(tenant_id: int) -> str:
+    """Differs once an account is added or removed, since that is audited in the same commit."""
+    return str(fetch("SELECT audit_head FROM tenants_tenant WHERE id = %s", [tenant_id])[0][0])
+
+
+@lru_cache(maxsize=20_000)
+def exists(tenant_id: int, name: str, _latest_change: str) -> bool:
+    return bool(fetch(f"SELECT 1 {_LIVE} AND name = %s", [tenant_id, name]))
+
+
+def list_accounts(tenant_id: int) -> QuerySet[Account]:
+    return Account.objects.filter(tenant=tenant_id).exclude(sealed="")
+
+
+def get_account(tenant_id: int, name: str) -> Account:
+    name = names.account_name(name)
+    if account := list_accounts(tenant_id).filter(name=name).first():
+        return account
+    raise Refusal(NOT_FOUND, f"There is no account named `{name}`.")
+
+
+@transaction.atomic
+def set_account(
+    tenant_id: int, name: str, values: Mapping[str, str | None], *, actor: str = trail.COMMAND_LINE
+) -> Account:
+    """Adds the account, or changes the values that are named. None takes a value away.
+
+    The doors call `operations.accounts.set_account`, which also lets held calls go.
+    """
+    name, changes = names.account_name(name), _checked(values)
+    trail.lock_tenant(tenant_id)
+    account = _locked(tenant_id, name) or Account(tenant_id=tenant_id, name=name)
+    is_new = not account.sealed
+    was = Stored(0, {}, {}) if is_new else _opened(account.version, account.sealed)
+    given = {key: value for key, value in (was.given | changes).items() if value is not None}
+    if not 0 < len(given) <= MAX_VALUES:
+        raise _bad_values(
+            f"An account holds 1 to {MAX_VALUES} values, and this leaves {len(given)}."
+        )
+    # A script that sets the same values again must not bring back a spent refresh token.
+    if changed := sorted(key for key in changes if changes[key] != was.given.get(key)):
+        _store(account, given, {k: v for k, v in was.renewed.items() if k not in changed})
+        kind = "account.added" if is_new else "account.changed"
+        trail.record(tenant_id, actor, kind, account=name, names=changed, version=account.version)
+    return account
+
+
+@transaction.atomic
+def renew(tenant_id: int, name: str, value_name: str, used: str, issued: str) -> bool:
+    """Stores what the provider issued for `used`. False if someone has replaced that meanwhile."""
+    account = _locked(tenant_id, name)
+    if not (account and account.sealed):
+        return False
+    was = _opened(account.version, account.sealed)
+    if was.values.get(value_name) != used:
+        return False
+    _store(account, was.given, was.renewed | {value_name: issued})
+    return True
+
+
+@transaction.atomic
+def remove_account(tenant_id: int, name: str, *, actor: str = trail.COMMAND_LINE) -> None:
+    """Erases the values. The doors call `operations.accounts.remove_account`."""
+    trail.lock_tenant(tenant_id)
+    account = _locked(tenant_id, get_account(tenant_id, name).name)
+    assert account
+    _store(account, {}, {})
+    trail.record(tenant_id, actor, "account.removed", account=account.name)
+
+
+def _locked(tenant_id: int, name: str) -> Account | None:
+    return (
+        Account.objects.select_for_update(no_key=True).filter(tenant=tenant_id, name=name).first()
+    )
+
+
+def _opened(version: int, sealed: str) -> Stored:
+    return Stored(version, **json.loads(vault.unseal(sealed)))
+
+
+def _store(account: Account, given: dict[str, str], renewed: dict[str, str]) -> None:
+    plain = json.dumps({"given": given, "renewed": renewed}).encode()
+    account.sealed, account.value_names = vault.seal(plain) if given else "", sorted(given)
+    account.version, account.changed_at = account.version + 1, clock.now()
+    account.save()
+
+
+def _checked(values: Mapping[str, str | None]) -> dict[str, str | None]:
+    """Space around a value comes from pasting it, and no provider wants it."""
+    if not values:
+        raise _bad_values("Give at least one value, such as TOKEN.")
+    for name, value in values.items():
+        if not _VALUE_NAME.fullmatch(name):
+            raise _bad_values("A value's name is up to 64 of A-Z, a-z, 0-9 and _, such as TOKEN.")
+        if value is None:
+            continue
+        if not value.strip():
+            raise _bad_values("One of the values is empty.")
+        if len(value) > MAX_VALUE_LENGTH:
+            raise _bad_values(f"`{name}` is longer than {MAX_VALUE_LENGTH:,} characters.")
+        if not "".join(value.split()).isprintable():
+            raise _bad_values(f"`{name}` holds a character that cannot be printed.")
+    return {name: value and value.strip() for name, value in values.items()}
+
+
+def _bad_values(detail: str) -> Refusal:
+    return Refusal(INVALID_REQUEST, detail, field="values")
