@@ -4,6 +4,7 @@ from django.db.models import Q
 
 from contracts.access import may
 from operations.models import Operation
+from tenants import names
 from tenants.models import Principal
 from tenants.roles import Action
 
@@ -14,6 +15,10 @@ def within_pin(principal: Principal, path: str = "") -> Q:
     `path` leads to the operation, as `operation__` does from a step.
     """
     return Q(**{f"{path}on_behalf_of": principal.acts_for}) if principal.acts_for else Q()
+
+
+def covers_account(globs: str, account: str) -> bool:
+    return not account or globs == "*" or names.covers(globs.split(","), account)
 
 
 def may_see(principal: Principal, op: Operation) -> bool:

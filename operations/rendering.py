@@ -1,4 +1,4 @@
-"""Binding an operation to a contract version: its request, headline, amount and target."""
+"""Binding an operation to a contract version: its account, request, headline, amount and target."""
 
 from contextlib import suppress
 from typing import Any
@@ -10,6 +10,7 @@ from contracts.format.environment import NotConfigured
 from contracts.templates import Scope, Template, TemplateFailure, as_text
 from foundation.errors import INVALID_REQUEST, Refusal
 from operations import fingerprints, payloads
+from operations.accounts import choosing
 from operations.models import Operation
 
 _LONGEST_HEADLINE = 500
@@ -20,6 +21,7 @@ def bind(op: Operation, arguments: dict[str, Any]) -> None:
     contract = op.contract
     require_on_behalf_of(op)
     scope = payloads.scope_of(op, payloads.Payload(arguments))
+    _bind_account(op, scope)
     request = provider.render(contract, scope)
     target = _target(contract.target, scope)
 
@@ -32,6 +34,15 @@ def bind(op: Operation, arguments: dict[str, Any]) -> None:
     # A web process may lack the variables that workers have; the worker then resolves it.
     with suppress(NotConfigured):
         op.destination = calls.destination(contract)
+
+
+def _bind_account(op: Operation, scope: Scope) -> None:
+    account, is_submitted = choosing.named_by(op, scope), op.audit_seq > 0
+    if is_submitted and account != op.account:
+        was, now = (f"the account {n!r}" if n else "no account" for n in (op.account, account))
+        detail = f"It was submitted for {was}, and would now be sent for {now}."
+        raise Refusal(INVALID_ARGUMENTS, detail, field="arguments")
+    op.account = account
 
 
 def require_on_behalf_of(op: Operation) -> None:

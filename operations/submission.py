@@ -18,6 +18,7 @@ from foundation.errors import FORBIDDEN, INVALID_REQUEST, Refusal
 from foundation.ids import new_id
 from foundation.rows import fetch
 from operations import access, fingerprints, identifiers, planning, rendering, twins
+from operations.accounts import choosing
 from operations.errors import IDEMPOTENCY_CONFLICT, UNKNOWN_TOOL
 from operations.losses import repeats
 from operations.models import Operation
@@ -126,7 +127,6 @@ def create(
         requester=requester,
         key_hash=key_hash,
         fingerprint=fingerprints.fingerprint(tenant_id, contract, arguments, request.on_behalf_of),
-        twin_hash=fingerprints.twin_hash(tenant_id, contract, arguments, environment),
         tag=identifiers.tag(key_hash),
         provider_key=identifiers.provider_key(key_hash),
         traceparent=traceparent if _TRACEPARENT.fullmatch(traceparent) else "",
@@ -146,6 +146,9 @@ def create(
         detail = "`expires_at` must be in the future, and after `not_before`."
         raise Refusal(INVALID_REQUEST, detail, field="expires_at")
     rendering.bind(op, arguments)
+    op.twin_hash = fingerprints.twin_hash(tenant_id, contract, arguments, environment, op.account)
+    if not lost:
+        choosing.require_usable(change, op)
     # An offset is already unique to its effect, and may well look like an earlier one.
     if parent is None and not lost:
         op.twin_id = twins.twin_of(change, op, arguments)
@@ -158,6 +161,7 @@ def create(
         **version_fields(tool.version_id),
         key_hash=key_hash,
         fingerprint=op.fingerprint,
+        **({"account": op.account} if op.account else {}),
         **({"twin": str(op.twin_id)} if op.twin_id else {}),
     )
     if lost:
@@ -176,6 +180,7 @@ def _replay(agent: Principal, tool: CurrentTool, key_hash: str, request: Submiss
     with changing(agent.label) as change:
         [op] = change.lock_all(Operation.objects.filter(key_hash=key_hash))
         if op.tool_id == tool.id and _is_repeat(op, request):
+            choosing.require_permitted(agent, op)
             count_repeat(change, op, "replayed")
             return op
         change.event(op, "key_conflict", tool=request.tool)

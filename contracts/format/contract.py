@@ -90,6 +90,8 @@ class Contract(Section):
     """Arguments, as dotted paths, that are encrypted and masked."""
     sensitive_result: Names = ()
     """The same, in the provider's answer."""
+    account: TextTemplate | None = None
+    """The name of the account whose values `${account.NAME}` reads."""
     amount: Expression | None = None
     """What budgets sum and approval tiers compare."""
     target: Template | None = None

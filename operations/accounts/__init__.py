@@ -1,0 +1,1 @@
+"""An operation's account: choosing it, keeping to it, and what follows when it changes."""
