@@ -71,7 +71,7 @@ def read_now(operation_id: UUID) -> bool:
             op = change.lock(operation_id)
             if op.state != State.AWAITING_APPROVAL or op.environment != settings.ONCELY_ENVIRONMENT:
                 return False
-            limiter = Limiter.of(change, op.tool_id)
+            limiter = Limiter.of(change, op.tool_id, op.account)
             if not op.contract.precondition or limiter.allowance(Work.PROBE, 1) != 1:
                 return False
             limiter.count(Work.PROBE, op)

@@ -10,6 +10,7 @@ from approvals import representation as approval_fields
 from approvals.budgets import lines, spending
 from assurance.telemetry import heartbeats, move_log
 from notifications.callbacks.outbox import queue_callbacks
+from notifications.incidents import announce_incident
 from operations import hooks, planning
 from operations.dispatch import attempts, guards, held_resends, rate_limits, sending, targets
 from operations.states import BEFORE_A_SEND, State, Work
@@ -82,6 +83,7 @@ HOOKS = hooks.Hooks(
         withdrawals.reopen,
     ],
     on_loss=[restores.tell_operators],
+    on_incident=[announce_incident],
     describers=[recovery_fields.describe, approval_fields.describe],
 )
 

@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django.conf import settings
 
+from contracts.models import Tool
 from foundation.text import spelled_out
 from notifications.models import Channel, Notification
 from operations.models import Operation
@@ -26,7 +27,7 @@ _LOOKALIKES = {"<": "\u2039", ">": "\u203a", "@": "\uff20", "(": " ("}
 
 def notify(
     change: Change,
-    op: Operation,
+    about: Operation | Tool,
     topic: Topic,
     title: str,
     lines: Iterable[str],
@@ -43,12 +44,16 @@ def notify(
     """
     due_at = at or change.now
     body = "\n".join([*map(_inert, lines), "", settings.ONCELY_PUBLIC_URL + path])
-    for channel in change.cached(_channels, op.tenant_id):
-        if not channel.wants(topic, op.contract.name):
+    tenant_id = about.tenant_id
+    tool_id, name = (
+        (about.pk, about.name) if isinstance(about, Tool) else (about.tool_id, about.contract.name)
+    )
+    for channel in change.cached(_channels, tenant_id):
+        if not channel.wants(topic, name):
             continue
         readers: list[Principal | None] = [None]
         if channel.is_personal:
-            everyone = people() if people else holders_of(Action.OPERATE, op.tenant_id, op.tool_id)
+            everyone = people() if people else holders_of(Action.OPERATE, tenant_id, tool_id)
             readers = [person for person in everyone if person.email]
         for reader in readers:
             message = Notification(

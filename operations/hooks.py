@@ -8,7 +8,7 @@ from typing import Any
 from django.core.exceptions import ImproperlyConfigured
 
 from operations.dispatch.jobs import Job
-from operations.models import Evidence, Loss, Operation
+from operations.models import Evidence, Incident, Loss, Operation
 from operations.states import State, Work
 from operations.verdicts import Guard
 from operations.writer import Change, Moved
@@ -37,6 +37,8 @@ class Hooks:
     on_sweep: Sequence[Callable[[], int]]
     # In the transaction that pauses sending because the database went back in time.
     on_loss: Sequence[Callable[[Change, Loss], None]]
+    # In the transaction that opens an incident.
+    on_incident: Sequence[Callable[[Change, Incident], None]]
     # Adds fields to each operation's representation.
     describers: Sequence[Callable[[Sequence[Operation], Sequence[dict[str, Any]]], None]]
 
@@ -48,6 +50,7 @@ def install(hooks: Hooks) -> None:
     global _installed
     _installed = hooks
     Change.on_evidence, Change.on_moves = hooks.on_evidence, hooks.on_moves
+    Change.on_incident = hooks.on_incident
 
 
 def installed() -> Hooks:

@@ -165,18 +165,18 @@ def represent_tools(principal: Principal) -> list[View]:
 def _explain_delays(ops: Sequence[Operation], views: Sequence[View]) -> None:
     """A shut gate holds back its queue without touching the rows, so they cannot say why."""
     now = datetime.now(UTC)
-    reasons: dict[int, str] = {}
+    reasons: dict[tuple[int, str], str] = {}
     for op, view in zip(ops, views, strict=True):
         if op.work == Work.SEND and op.due_at and now - op.due_at > _OVERDUE:
-            if op.tool_id not in reasons:
-                reasons[op.tool_id] = _why_shut(op, now)
-            view["reason"] = reasons[op.tool_id] or op.reason
+            if (gate := (op.tool_id, op.account)) not in reasons:
+                reasons[gate] = _why_shut(op, now)
+            view["reason"] = reasons[gate] or op.reason
 
 
 def _why_shut(op: Operation, now: datetime) -> str:
     if pauses.covering(op.tenant_id, op.tool_id).exists():
         return "paused"
-    gate = Gate.objects.filter(tool=op.tool_id).first() or Gate()
+    gate = Gate.objects.filter(tool=op.tool_id, account=op.account).first() or Gate()
     if gate.open_until:
         return "circuit_open"
     return "rate_limited" if gate.slowed_until and gate.slowed_until > now else ""

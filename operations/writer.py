@@ -29,7 +29,7 @@ from foundation.bulk import Writes
 from foundation.rows import fetch, select
 from operations import waking
 from operations.knowledge import Knowledge
-from operations.models import Evidence, Operation
+from operations.models import Evidence, Incident, Operation
 from operations.states import BEFORE_A_SEND, CLOSED, IN_DOUBT, OFFSETTING, EffectStatus, State, Work
 from tenants import vault
 
@@ -76,6 +76,7 @@ class Change:
     # Set by `hooks.install`. Until then no change can be committed.
     on_evidence: ClassVar[Sequence[Callable[["Change", Sequence[Evidence]], None]]]
     on_moves: ClassVar[Sequence[Callable[["Change", Sequence[Moved]], None]]]
+    on_incident: ClassVar[Sequence[Callable[["Change", Incident], None]]]
 
     def __init__(self, actor: str) -> None:
         self.actor = actor

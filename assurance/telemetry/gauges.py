@@ -64,11 +64,13 @@ def _unsettled(tools: Tools, now: datetime) -> Iterator[Metric]:
 
 
 def _controls(tools: Tools, now: datetime) -> Iterator[Metric]:
+    # Of a tool's accounts, the earliest comes last and stands.
+    earliest = {(h.tool_id, h.work): h.due_at for h in reversed(queue.heads(list(Work)))}
     yield _gauge(
         "queue_lag_seconds",
         "How long the earliest due work has waited.",
         (*TOOL_LABELS, "work"),
-        (((*tools[h.tool_id], h.work), _since(h.due_at, now)) for h in queue.heads(list(Work))),
+        (((*tools[pk], work), _since(due_at, now)) for (pk, work), due_at in earliest.items()),
     )
     incidents = Incident.objects.filter(closed_at=None).values_list("tool_id", "kind")
     yield _gauge(

@@ -51,7 +51,8 @@ def pauses_of(scope: Scope) -> list[Pause]:
 
 
 def health_of(scope: Scope, pauses: list[Pause]) -> list[Health]:
-    gates = Gate.objects.filter(tool__in=scope.tools).only("open_until", "slowed_until").in_bulk()
+    # One account's trouble is not the tool's. It shows as an incident.
+    gates = {gate.tool_id: gate for gate in Gate.objects.filter(tool__in=scope.tools, account="")}
     incidents = list(Incident.objects.filter(tool__in=scope.tools, closed_at=None))
     statuses = lookup_statuses((pk, tool.current_id) for pk, tool in scope.tools.items())
 

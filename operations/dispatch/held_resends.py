@@ -4,10 +4,10 @@ from datetime import timedelta
 
 from django.conf import settings
 
+from contracts.versions import contract_of
 from foundation import clock
 from operations import hooks, planning
 from operations.dispatch import queue
-from operations.dispatch.rate_limits import Limiter
 from operations.dispatch.read_limits import NO_ROOM
 from operations.evidence import follow
 from operations.models import Operation
@@ -42,11 +42,10 @@ def go_on_without_reading(actor: str, head: queue.Head) -> None:
     """While a tool may not be read, deadlines still pass, and some checks need no request."""
 
     def take(change: Change, limit: int) -> list[Operation]:
-        contract = Limiter.of(change, head.tool_id).contract
+        contract = contract_of(head.version_id)
         if contract.lookup or contract.status:
             return queue.take_due(head, change, limit, _PAST_ITS_DEADLINE, [change.now] * 2)
-        current = "version_id = (SELECT current_id FROM contracts_tool WHERE id = %s)"
-        return queue.take_due(head, change, limit, current, [head.tool_id])
+        return queue.take_due(head, change, limit, "version_id = %s", [head.version_id])
 
     queue.work_through(actor, take, _skip_the_read, _AT_ONCE)
 

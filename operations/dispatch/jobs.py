@@ -21,7 +21,7 @@ class Job(ABC):
     def __init__(self, op: Operation) -> None:
         self.id = new_id()
         self.operation_id = op.id
-        self.tool_id = op.tool_id
+        self.tool_id, self.account = op.tool_id, op.account
         self.reads = ReadLimiter(self.id, op)
         self.call = replace(payloads.call_of(op), limiter=self.reads)
 

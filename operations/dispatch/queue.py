@@ -18,55 +18,64 @@ from operations.writer import Change, DamagedRow, changing
 
 T = TypeVar("T")
 
-_EARLIEST = """(SELECT MIN(due_at) FROM operations_operation
-    WHERE work = '{work}' AND tool_id = t.id AND environment = %s AND due_at IS NOT NULL)"""
-_DUE = "work = %s AND tool_id = %s AND environment = %s AND due_at <= %s"
+# The first row of the next queue that has any. An empty queue has no entry in the index.
+_NEXT = """SELECT id FROM operations_operation WHERE work = {work} AND due_at IS NOT NULL {after}
+    ORDER BY tool_id, account, environment, due_at LIMIT 1"""
+_HEAD = """SELECT o.due_at, o.tool_id, o.account, o.environment, o.work
+    FROM {source} JOIN operations_operation o ON o.id = ({next})"""
+_AFTER = "AND (tool_id, account, environment) > (h.tool_id, h.account, h.environment)"
+_HEADS = f"""WITH RECURSIVE h AS (
+    {_HEAD.format(source="({kinds}) k", next=_NEXT.format(work="k.work", after=""))}
+    UNION ALL {_HEAD.format(source="h", next=_NEXT.format(work="h.work", after=_AFTER))})
+    SELECT due_at, tool_id, account, work,
+        (SELECT name FROM contracts_tool WHERE id = h.tool_id),
+        (SELECT current_id FROM contracts_tool WHERE id = h.tool_id)
+    FROM h WHERE environment = %s"""
+_DUE = "work = %s AND tool_id = %s AND account = %s AND environment = %s AND due_at <= %s"
 
 
 class Head(NamedTuple):
-    """The earliest row of one kind of work for one tool."""
+    """The earliest row of a queue: one kind of work, for one tool and one account."""
 
     due_at: datetime
     tool_id: int
-    tool_name: str
+    account: str
     work: Work
+    tool_name: str
+    # The tool's current one.
+    version_id: int
 
 
 def heads(kinds: Collection[Work]) -> list[Head]:
-    """One index probe per tool and kind, however long the queues are. Earliest first."""
-    columns = ", ".join(_EARLIEST.format(work=work.value) for work in kinds)
-    tools = fetch(
-        f"SELECT t.id, t.name, {columns} FROM contracts_tool t",
-        [settings.ONCELY_ENVIRONMENT] * len(kinds),
-    )
+    """One index probe for each queue that has rows, however long it is. Earliest first."""
+    names = " UNION ALL ".join(f"SELECT CAST('{work.value}' AS text) AS work" for work in kinds)
+    rows = fetch(_HEADS.format(kinds=names), [settings.ONCELY_ENVIRONMENT])
     return sorted(
-        Head(_as_time(due_at), tool_id, name, work)
-        for tool_id, name, *times in tools
-        for work, due_at in zip(kinds, times, strict=True)
-        if due_at
+        Head(_as_time(due_at), tool_id, account, Work(work), *tool)
+        for due_at, tool_id, account, work, *tool in rows
     )
 
 
 def take_due(
     head: Head, change: Change, limit: int, only: str = "TRUE", values: Sequence[Any] = ()
 ) -> list[Operation]:
-    due = _due(head.work, head.tool_id, change.now)
+    due = _due(head.work, head.tool_id, head.account, change.now)
     return change.lock_free(f"{_DUE} AND {only} ORDER BY due_at LIMIT %s", [*due, *values, limit])
 
 
-def due_counts(tool_id: int, now: datetime, most: int) -> dict[Work, int]:
+def due_counts(tool_id: int, account: str, now: datetime, most: int) -> dict[Work, int]:
     """How many rows of each kind wait for a worker, up to `most`."""
     kinds = Work.SEND, Work.CHECK, Work.PROBE
     count = f"(SELECT COUNT(*) FROM (SELECT 1 FROM operations_operation WHERE {_DUE} LIMIT %s) due)"
-    values = [value for work in kinds for value in (*_due(work, tool_id, now), most)]
+    values = [value for work in kinds for value in (*_due(work, tool_id, account, now), most)]
     [counts] = fetch(f"SELECT {', '.join([count] * len(kinds))}", values)
     return dict(zip(kinds, counts, strict=True))
 
 
-def has_the_first(change: Change, tool_id: int) -> bool:
+def has_the_first(change: Change, tool_id: int, account: str = "") -> bool:
     """Whether the send that has been due for longest is among this transaction's rows."""
     sql = f"SELECT id FROM operations_operation WHERE {_DUE} ORDER BY due_at LIMIT 1"
-    first = fetch(sql, _due(Work.SEND, tool_id, change.now))
+    first = fetch(sql, _due(Work.SEND, tool_id, account, change.now))
     return all(change.holds(UUID(str(operation_id))) for (operation_id,) in first)
 
 
@@ -108,8 +117,8 @@ def work_through(
         return []
 
 
-def _due(work: Work, tool_id: int, now: datetime) -> list[Any]:
-    return [work.value, tool_id, settings.ONCELY_ENVIRONMENT, now]
+def _due(work: Work, tool_id: int, account: str, now: datetime) -> list[Any]:
+    return [work.value, tool_id, account, settings.ONCELY_ENVIRONMENT, now]
 
 
 def _as_time(value: datetime | str) -> datetime:

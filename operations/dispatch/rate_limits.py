@@ -1,19 +1,21 @@
 """How many requests a tool may make now: one limiter for sends, checks and precondition reads.
 
 When sends and checks both wait for room, they take turns, so neither can starve the other.
+Each account has its own.
 A pause and an open circuit stop only sends. A provider's request to slow down stops everything.
 """
 
 import random
+from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import QuerySet
 
 from contracts.format import Contract
 from contracts.versions import contract_of
-from foundation.rows import fetch
+from foundation.rows import fetch, one_of, select
 from operations import pauses
 from operations.dispatch import queue, windows
 from operations.dispatch.circuits import locked_gate
@@ -28,6 +30,8 @@ _KEPT_FOR_CHECKS = 1 / 10
 # After a slowdown requests go one at a time, or as many in all as doubles with each step.
 _RAMP_STEP, _RAMP_STEPS = timedelta(milliseconds=200), 10
 _SOON = timedelta(milliseconds=50)
+# Stands for a gate that nothing has needed yet. Only a locked one is ever changed.
+_OPEN = Gate()
 _TOOL = f"""SELECT current_id, {pauses.COVERS_TOOL},
     EXISTS (SELECT 1 FROM operations_gate WHERE tool_id = t.id)
     FROM contracts_tool t WHERE id = %s"""
@@ -39,26 +43,42 @@ def current_version(change: Change, tool_id: int) -> int | None:
 
 
 def within_retry_budget(change: Change, op: Operation) -> Verdict | None:
-    return Limiter.of(change, op.tool_id).retry_budget(op)
+    return Limiter.of(change, op.tool_id, op.account).retry_budget(op)
 
 
 def _read_tool(tool_id: int) -> Any:
     return fetch(_TOOL, [tool_id])[0]
 
 
-class Limiter:
-    """One transaction's view of one tool's limits."""
+def read_gates(change: Change, tool_id: int, accounts: Collection[str]) -> dict[str, Gate]:
+    """By account, as this transaction first saw them. Several are read in one statement."""
+    gates = change.cached(_gates_seen, tool_id)
+    if unread := [account for account in accounts if account not in gates]:
+        *_, has_gates = change.cached(_read_tool, tool_id)
+        whose = f"tool_id = %s AND {one_of('account')}"
+        stored = select(Gate, whose, [tool_id, unread]) if has_gates else []
+        gates.update(dict.fromkeys(unread, _OPEN), **{gate.account: gate for gate in stored})
+    return gates
 
-    def __init__(self, change: Change, tool_id: int) -> None:
-        version_id, self._is_paused, has_gate = change.cached(_read_tool, tool_id)
-        self._change, self._tool_id, self._is_locked = change, tool_id, False
+
+def _gates_seen(_tool_id: int) -> dict[str, Gate]:
+    return {}
+
+
+class Limiter:
+    """One transaction's view of one tool's limits, for one account."""
+
+    def __init__(self, change: Change, tool_id: int, account: str) -> None:
+        version_id, self._is_paused, _ = change.cached(_read_tool, tool_id)
+        self._change, self._is_locked = change, False
+        self._tool_id, self._account = tool_id, account
         self.contract: Contract = contract_of(version_id)
         self._limits = self.contract.limits
-        self._gate = Gate.objects.get(pk=tool_id) if has_gate else Gate(tool_id=tool_id)
+        self._gate = read_gates(change, tool_id, [account])[account]
 
     @classmethod
-    def of(cls, change: Change, tool_id: int) -> "Limiter":
-        return change.cached(cls, change, tool_id)
+    def of(cls, change: Change, tool_id: int, account: str) -> "Limiter":
+        return change.cached(cls, change, tool_id, account)
 
     @property
     def is_healthy(self) -> bool:
@@ -121,7 +141,8 @@ class Limiter:
 
     def _lock(self) -> None:
         if not self._is_locked:
-            self._gate, self._is_locked = locked_gate(self._change, self._tool_id), True
+            self._gate = locked_gate(self._change, self._tool_id, self._account)
+            self._is_locked = True
 
     def _stopped_until(self, work: Work) -> datetime | None:
         now = self._change.now
@@ -144,7 +165,7 @@ class Limiter:
         rate, now = self._limits.rate, self._change.now
         # A precondition is read only if there is room for the send that follows it.
         cost = min(2, rate.count) if rate and work == Work.PROBE else 1
-        due = queue.due_counts(self._tool_id, now, most=4 * wanted)
+        due = queue.due_counts(self._tool_id, self._account, now, most=4 * wanted)
         if self._stopped_until(Work.SEND):
             due[Work.SEND] = 0
 
@@ -184,11 +205,12 @@ class Limiter:
 
     def _in_flight(self) -> int:
         # The test of `due_at` is only there to match the index `operation_queue`.
-        sending = Operation.objects.filter(
-            work=Work.TIMER, tool=self._tool_id, due_at__isnull=False, state=State.DISPATCHING
-        )
+        sending = self._own(work=Work.TIMER, due_at__isnull=False, state=State.DISPATCHING)
         return sending.count() + self._reading(Work.CHECK, Work.PROBE)
 
     def _reading(self, *kinds: Work) -> int:
-        leased = Q(work__in=kinds, lease_id__isnull=False, due_at__gt=self._change.now)
-        return Operation.objects.filter(leased, tool=self._tool_id).count()
+        now = self._change.now
+        return self._own(work__in=kinds, lease_id__isnull=False, due_at__gt=now).count()
+
+    def _own(self, **conditions: Any) -> QuerySet[Operation]:
+        return Operation.objects.filter(tool=self._tool_id, account=self._account, **conditions)

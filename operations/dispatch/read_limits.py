@@ -36,7 +36,7 @@ _booking = threading.Lock()
 
 @dataclass
 class Brake:
-    """Stops a worker's reads of one tool at once, before the database has heard why."""
+    """Stops a worker's reads of one tool and account at once, before the database has heard why."""
 
     # A `time.monotonic()`.
     until: float = 0
@@ -102,9 +102,10 @@ class ReadLimiter:
     def _try_to_book(self) -> float:
         with changing("system:limits", wakes_workers=False) as change:
             if self.feedback:
-                circuits.apply(change, self._op.tool_id, [self.feedback])
+                circuits.apply(change, [self.feedback])
                 change.flush()
-            limiter, self._asked_at = Limiter.of(change, self._op.tool_id), time.monotonic()
+            limiter = Limiter.of(change, self._op.tool_id, self._op.account)
+            self._asked_at = time.monotonic()
             slowdown = max(limiter.slowed_for, timedelta(seconds=self.brake.until - self._asked_at))
             if slowdown and not self._may_wait_out(slowdown):
                 raise Unreadable(NO_ROOM)

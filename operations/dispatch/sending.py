@@ -1,6 +1,8 @@
 """An attempt: committed, then sent, then recorded."""
 
 from copy import copy
+from dataclasses import replace
+from http import HTTPStatus
 
 from connectors import provider
 from contracts.answers import Answer, Cause, Outcome
@@ -21,6 +23,7 @@ from operations.writer import Change
 
 _WITHOUT_AN_ANSWER = (Cause.NOT_SENT, Cause.UNREACHABLE, Cause.CONNECTION_LOST, Cause.TIMEOUT)
 _TURNED_AWAY = (Cause.NOT_SENT, Cause.UNREACHABLE, Cause.RATE_LIMITED, Cause.UNAUTHORIZED)
+_WITHOUT_EFFECT = (Outcome.FAILED, Outcome.RETRY)
 _REASONS = {
     Outcome.SUCCEEDED: "provider_confirmed",
     Outcome.FAILED: "provider_failed",
@@ -30,7 +33,7 @@ _REASONS = {
 
 
 def begin(change: Change, op: Operation) -> "Send | None":
-    limiter = Limiter.of(change, op.tool_id)
+    limiter = Limiter.of(change, op.tool_id, op.account)
     is_free = op.effect == EffectStatus.NONE or op.resend_granted
     if not is_free and (reason := standing.against_the_key(change, op)):
         op.reconcile_deadline = op.reconcile_deadline or change.now + op.contract.reconcile.deadline
@@ -69,6 +72,7 @@ class Send(Job):
         if key_ends and self._under_key:
             send_by = min(send_by, key_ends)
         self._op, self._tool_was_healthy = op, tool_is_healthy
+        self._credentials = standing.credentials_now(change, op)
         self._send_by = change.monotonic_at(send_by)
 
         count_attempt(change, op, now, send_by + contract.timeout)
@@ -103,7 +107,9 @@ class Send(Job):
         return ending
 
     def feedback(self) -> circuits.Feedback | None:
-        return circuits.feedback_of(self._op, self.answer, was_healthy=self._tool_was_healthy)
+        return circuits.feedback_of(
+            self._op, self.answer, self._credentials, was_healthy=self._tool_was_healthy
+        )
 
     def record(self, change: Change, op: Operation) -> None:
         answer, attempt = self.answer, self.attempt
@@ -114,6 +120,10 @@ class Send(Job):
         is_lost = is_late and not Attempt.objects.filter(pk=attempt.id).exists()
         if is_lost and answer.outcome is not Outcome.SUCCEEDED:
             return
+        if self._awaits_new_credentials(change, op):
+            # It costs no attempt, and the circuit paces the tries until the call expires.
+            answer = replace(answer, outcome=Outcome.RETRY, retry_after=answer.retry_after or 1)
+            op.attempt_limit, op.retry_deadline = op.attempt_limit + 1, op.expires_at
         attempt.ended_at, attempt.outcome, attempt.cause = change.now, answer.outcome, answer.cause
         change.update(attempt, "ended_at", "outcome", "cause")
         if self.id != attempt.id:
@@ -152,6 +162,16 @@ class Send(Job):
         if news or not is_late:
             trigger = Trigger(str(reason), answer.detail, retry_after=answer.retry_after or 0)
             follow(change, op, trigger, news=True)
+
+    def _awaits_new_credentials(self, change: Change, op: Operation) -> bool:
+        """Whether it was turned away for credentials that can be replaced while Oncely runs."""
+        answer = self.answer
+        if answer.cause is not Cause.UNAUTHORIZED or answer.outcome not in _WITHOUT_EFFECT:
+            return False
+        # A 403 is about this one call, unless the credentials were on their way out.
+        if answer.status == HTTPStatus.FORBIDDEN:
+            return self._credentials != standing.credentials_now(change, op)
+        return any("${file:" in s or "${account." in s for s in op.contract.connection.settings)
 
 
 def _is_worth_one_more_resend(op: Operation, known: Knowledge) -> bool:

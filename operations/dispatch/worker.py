@@ -18,7 +18,7 @@ from foundation.rows import one_of
 from operations import hooks
 from operations.dispatch import circuits, failures, held_resends, queue
 from operations.dispatch.jobs import Job
-from operations.dispatch.rate_limits import Limiter
+from operations.dispatch.rate_limits import Limiter, read_gates
 from operations.dispatch.read_limits import Brake
 from operations.losses.watch import Watch
 from operations.models import Operation
@@ -27,25 +27,30 @@ from operations.writer import Change, changing
 
 logger = logging.getLogger(__name__)
 
-# The part of the slots that others leave free which one queue may fill, so that a slow or dead
-# tool always leaves room for the rest.
+# The part of the slots that others leave free which one tool may fill, so that a slow or dead
+# one always leaves room for the rest. Its accounts share its part in the same way.
 _SHARE = {Work.SEND: 3 / 4, Work.CHECK: 1 / 4, Work.PROBE: 1 / 4}
+_ACCOUNTS_SHARE = 3 / 4
 # Due rows that yield nothing are in another worker's hands.
 _WHEN_OUTRUN = timedelta(milliseconds=20)
 _AFTER_A_FAILURE = timedelta(seconds=30)
 
+# A tool's id and an account's name.
+GateKey = tuple[int, str]
+
 
 class Worker:
     def __init__(self, name: str, slots: int, tools: str = "*") -> None:
-        self.name, self._slots, self._tools = name, slots, tools
+        self.name, self.slots, self._tools = name, slots, tools
         self.watch = Watch(name)
         self._busy: Counter[tuple[int, Work]] = Counter()
+        self._busy_for_account: Counter[tuple[int, str, Work]] = Counter()
         # Queues that had no room, and when to try them again.
-        self._shut_until: dict[tuple[int, Work], datetime] = {}
+        self._shut_until: dict[tuple[int, str, Work], datetime] = {}
         self._stopping = threading.Event()
-        self._brakes: dict[int, Brake] = defaultdict(lambda: Brake(stopping=self._stopping))
-        # By tool, until the tool's gate is free to take it.
-        self._feedback: dict[int, list[circuits.Feedback]] = defaultdict(list)
+        self._brakes: dict[GateKey, Brake] = defaultdict(lambda: Brake(stopping=self._stopping))
+        # Until the gate is free to take it.
+        self._feedback: dict[GateKey, list[circuits.Feedback]] = defaultdict(list)
         # Jobs whose feedback was taken, and whose rows are yet to be recorded.
         self._heard: set[UUID] = set()
         self._still_running: list[Job] = []
@@ -62,6 +67,9 @@ class Worker:
         """Ends the waits of reads that are held back by a rate limit."""
         self._stopping.set()
 
+    def takes(self, head: queue.Head) -> bool:
+        return fnmatchcase(head.tool_name, self._tools)
+
     def claim(self) -> Iterator[Job]:
         """Each job is committed before it is yielded, and must be run at once."""
         self.is_behind = False
@@ -72,27 +80,35 @@ class Worker:
         if not (heads := queue.heads(hooks.installed().jobs)):
             return
         now = clock.now()
+        self._pass_on_feedback()
+        queues: dict[tuple[int, Work], list[queue.Head]] = defaultdict(list)
         for head in heads:
-            room = self._room_for(head)
-            if not room or not fnmatchcase(head.tool_name, self._tools):
-                continue
-            if head.tool_id in self._feedback:
-                self._pass_on_feedback()
-                if head.tool_id in self._feedback:
-                    continue
-            due_at = self._due_at(head)
-            if due_at <= now:
-                begun = self._begin(head, room)
-                self.watch.remember(begun)
-                self.is_behind |= len(begun) == room
-                for job in filter(None, begun):
-                    self._busy[job.tool_id, job.work] += 1
-                    yield job
-                if None in begun:
-                    self._reopen(head.tool_id)
-                # Unless every row became a job, more may be due behind them.
-                due_at = max(self._due_at(head), now if None in begun else now + _WHEN_OUTRUN)
-            self.idle_for = min(self.idle_for, due_at - now)
+            if (head.tool_id, head.account) not in self._feedback:
+                queues[head.tool_id, head.work].append(head)
+        for of_a_tool in queues.values():
+            if self.takes(of_a_tool[0]):
+                yield from self._claim_for_tool(of_a_tool, now)
+
+    def _claim_for_tool(self, heads: list[queue.Head], now: datetime) -> Iterator[Job]:
+        """One commit serves as many of its accounts as there is room for."""
+        tool_id, work = heads[0].tool_id, heads[0].work
+        room = _share(self.slots - self.in_flight, self._busy[tool_id, work], _SHARE[work])
+        if not (heads := [head for head in heads if self._room_for(head, room)]):
+            return
+        due = [head for head in heads if self._due_at(head) <= now]
+        begun = self._begin(due[:room], room) if due else []
+        self.watch.remember(begun)
+        self.is_behind |= len(begun) == room
+        for job in filter(None, begun):
+            self._count(job, 1)
+            yield job
+        if None in begun:
+            for head in due:
+                self._reopen(tool_id, head.account)
+        # Unless every row became a job, more may be due behind them.
+        soonest = now if None in begun or len(due) > room else now + _WHEN_OUTRUN
+        due_at = min(map(self._due_at, heads))
+        self.idle_for = min(self.idle_for, (max(due_at, soonest) if due else due_at) - now)
 
     def record(self, finished: list[Job]) -> None:
         """Takes out of `finished` what it records. It waits for no row that another holds."""
@@ -100,7 +116,7 @@ class Worker:
             if job.id not in self._heard:
                 self._heard.add(job.id)
                 if feedback := job.feedback():
-                    self._feedback[job.tool_id].append(feedback)
+                    self._feedback[job.tool_id, job.account].append(feedback)
         self._pass_on_feedback()
         batches = [list(finished)] if finished else []
         while batches:
@@ -120,8 +136,8 @@ class Worker:
             for job in done:
                 finished.remove(job)
                 self._heard.discard(job.id)
-                self._busy -= Counter([(job.tool_id, job.work)])
-                self._reopen(job.tool_id)
+                self._count(job, -1)
+                self._reopen(job.tool_id, job.account)
                 if job.is_still_running:
                     self._still_running.append(job)
 
@@ -129,7 +145,7 @@ class Worker:
         for job in list(self._still_running):
             if ending := job.ending():
                 self._still_running.remove(job)
-                self._busy[job.tool_id, job.work] += 1
+                self._count(job, 1)
                 yield ending
 
     def _postpone(self, job: Job, error: Exception) -> None:
@@ -142,77 +158,93 @@ class Worker:
 
     def _pass_on_feedback(self) -> None:
         """Apart from the answers themselves, which must not wait for a gate."""
-        for tool_id, feedback in list(self._feedback.items()):
+        for gate, feedback in list(self._feedback.items()):
             try:
                 with changing(self.name, wakes_workers=False) as change:
-                    circuits.apply(change, tool_id, feedback)
+                    circuits.apply(change, feedback)
             except Busy:
                 continue
             except TRANSIENT:
                 raise
             except Exception:
-                logger.exception("The circuit of tool %s is not updated.", tool_id)
-            del self._feedback[tool_id]
+                logger.exception("The circuit of tool %s is not updated.", gate[0])
+            del self._feedback[gate]
             # From here on the gate holds back new jobs. Those under way keep the old brake.
-            if self._brakes[tool_id].is_on:
-                del self._brakes[tool_id]
+            if self._brakes[gate].is_on:
+                del self._brakes[gate]
+
+    def _count(self, job: Job, step: int) -> None:
+        self._busy[job.tool_id, job.work] += step
+        self._busy_for_account[job.tool_id, job.account, job.work] += step
 
     def _due_at(self, head: queue.Head) -> datetime:
-        return max(head.due_at, self._shut_until.get((head.tool_id, head.work), head.due_at))
+        shut_until = self._shut_until.get((head.tool_id, head.account, head.work))
+        return max(head.due_at, shut_until or head.due_at)
 
-    def _room_for(self, head: queue.Head) -> int:
-        own, free = self._busy[head.tool_id, head.work], self._slots - self.in_flight
-        share = max(1, int((free + own) * _SHARE[head.work]))
-        return max(0, min(free, share - own))
+    def _room_for(self, head: queue.Head, tools_room: int) -> int:
+        own = self._busy_for_account[head.tool_id, head.account, head.work]
+        return _share(tools_room, own, _ACCOUNTS_SHARE) if head.account else tools_room
 
-    def _begin(self, head: queue.Head, room: int) -> list[Job | None]:
-        wait = timedelta()
+    def _begin(self, heads: list[queue.Head], room: int) -> list[Job | None]:
+        tool_id, work = heads[0].tool_id, heads[0].work
+        long_shut: set[queue.Head] = set()
 
         def take(change: Change, limit: int) -> Sequence[Operation]:
-            nonlocal wait
+            taken: list[Operation] = []
             if not self.watch.holds():
-                return []
-            allowance = Limiter.of(change, head.tool_id).allowance(head.work, limit)
-            if isinstance(allowance, datetime):
+                return taken
+            read_gates(change, tool_id, [head.account for head in heads])
+            for head in heads:
+                if not (wanted := self._room_for(head, limit - len(taken))):
+                    continue
+                try:
+                    allowance = Limiter.of(change, tool_id, head.account).allowance(work, wanted)
+                except Busy:
+                    allowance = change.now + _a_moment()
+                if isinstance(allowance, int):
+                    taken += queue.take_due(head, change, allowance)
+                    continue
                 wait = allowance - change.now
-                self._shut(head, min(wait, settings.ONCELY_SWEEP_INTERVAL), change.now)
-                return []
-            return queue.take_due(head, change, allowance)
+                self._shut([head], min(wait, settings.ONCELY_SWEEP_INTERVAL), change.now)
+                if work == Work.CHECK and wait > held_resends.LONG_WAIT:
+                    long_shut.add(head)
+            return taken
 
         def begin(change: Change, op: Operation) -> Job | None:
-            if job := hooks.installed().jobs[head.work](change, op):
-                limiter = Limiter.of(change, head.tool_id)
-                limiter.count(head.work, op)
-                job.reads.brake = self._brakes[head.tool_id]
+            if job := hooks.installed().jobs[work](change, op):
+                limiter = Limiter.of(change, tool_id, op.account)
+                limiter.count(work, op)
+                job.reads.brake = self._brakes[tool_id, op.account]
                 job.reads.has_a_rate = limiter.contract.limits.rate is not None
-            elif head.work == Work.CHECK:
+            elif work == Work.CHECK:
                 held_resends.wait_again(change, op)
             return job
 
         try:
             begun = queue.work_through(self.name, take, begin, room, wakes_workers=False)
-            if head.work == Work.CHECK and wait > held_resends.LONG_WAIT:
+            for head in long_shut:
                 held_resends.go_on_without_reading(self.name, head)
             return begun
         except Busy:
-            self._shut(head, _WHEN_OUTRUN * random.uniform(0.5, 1.5), clock.now())
+            self._shut(heads, _a_moment(), clock.now())
         except TRANSIENT as error:
             if not is_lock_timeout(error):
                 raise
-            self._shut(head, settings.ONCELY_SWEEP_INTERVAL, clock.now())
+            self._shut(heads, settings.ONCELY_SWEEP_INTERVAL, clock.now())
         except Exception:
             # Such as a contract whose transport this worker lacks. Other tools must go on.
-            logger.exception("This worker cannot take on %s.", head.tool_name)
-            self._shut(head, _AFTER_A_FAILURE, clock.now())
+            logger.exception("This worker cannot take on %s.", heads[0].tool_name)
+            self._shut(heads, _AFTER_A_FAILURE, clock.now())
         return []
 
-    def _shut(self, head: queue.Head, wait: timedelta, now: datetime) -> None:
-        self._shut_until[head.tool_id, head.work] = now + wait
+    def _shut(self, heads: list[queue.Head], wait: timedelta, now: datetime) -> None:
+        for head in heads:
+            self._shut_until[head.tool_id, head.account, head.work] = now + wait
 
-    def _reopen(self, tool_id: int) -> None:
+    def _reopen(self, tool_id: int, account: str) -> None:
         """One of its queues has moved, which may leave room for the others."""
         for work in _SHARE:
-            self._shut_until.pop((tool_id, work), None)
+            self._shut_until.pop((tool_id, account, work), None)
 
     def _record(self, jobs: Sequence[Job]) -> list[Job]:
         ids = [job.operation_id for job in jobs]
@@ -232,3 +264,12 @@ class Worker:
                 if op.failure_count:
                     failures.note_success(change, op)
         return [job for job in jobs if job.operation_id not in held]
+
+
+def _share(free: int, own: int, part: float) -> int:
+    """How many of the free slots may go to one that has some already."""
+    return max(0, min(free, max(1, int((free + own) * part)) - own))
+
+
+def _a_moment() -> timedelta:
+    return _WHEN_OUTRUN * random.uniform(0.5, 1.5)

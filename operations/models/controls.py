@@ -1,4 +1,4 @@
-"""What holds back a whole tool."""
+"""What holds back a whole tool, or its calls for one account."""
 
 from django.db import models
 from django.db.models import Q
@@ -7,9 +7,10 @@ from foundation.fields import JsonText
 
 
 class Gate(models.Model):
-    """A tool's circuit and recent requests, shared by all workers. Made when first needed."""
+    """A tool's circuit and recent requests, for one account. Made when first needed."""
 
-    tool = models.OneToOneField("contracts.Tool", models.PROTECT, primary_key=True)
+    tool = models.ForeignKey("contracts.Tool", models.PROTECT, "+", db_index=False)
+    account = models.TextField(default="")
     failures = models.IntegerField(default=0)
     auth_failures = models.IntegerField(default=0)
     # Set while the circuit is open. Once it has passed, one call may test the provider.
@@ -24,6 +25,9 @@ class Gate(models.Model):
     sends = JsonText(default=list)
     retries = JsonText(default=list)
 
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tool", "account"], name="gate_unique")]
+
 
 class Pause(models.Model):
     """The kill switch. With no tool it covers the tenant, and with no tenant everything."""
@@ -36,7 +40,7 @@ class Pause(models.Model):
 
 
 class Incident(models.Model):
-    """Something wrong with a tool as a whole."""
+    """Something wrong with a tool as a whole, or with its calls for one account."""
 
     class Kind(models.TextChoices):
         CIRCUIT_OPEN = "circuit_open"
@@ -47,6 +51,7 @@ class Incident(models.Model):
 
     tool = models.ForeignKey("contracts.Tool", models.PROTECT, "incidents")
     version = models.ForeignKey("contracts.ContractVersion", models.PROTECT, "+")
+    account = models.TextField(default="")
     kind = models.TextField(choices=Kind.choices)
     detail = models.TextField()
     opened_at = models.DateTimeField()
@@ -55,7 +60,7 @@ class Incident(models.Model):
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["version", "kind"],
+                fields=["version", "kind", "account"],
                 condition=Q(closed_at__isnull=True),
                 name="one_open_incident",
             )

@@ -160,7 +160,7 @@ class Operation(models.Model):
         ]
         indexes = [
             models.Index(
-                fields=["work", "tool", "environment", "due_at"],
+                fields=["work", "tool", "account", "environment", "due_at"],
                 condition=Q(due_at__isnull=False),
                 name="operation_queue",
             ),
