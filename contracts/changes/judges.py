@@ -1,0 +1,127 @@
+"""The ways in which a change to one key can weaken a tool."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from contracts.approval_policy import NEED_APPROVAL_BY_DEFAULT
+from contracts.format import EffectKind
+from contracts.format.approval import Approval
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A key's two values, which differ, and the sections that hold them. None is absent."""
+
+    old: Any
+    new: Any
+    before: Any
+    after: Any
+
+
+@dataclass(frozen=True)
+class Judge:
+    """A section's own judge is asked when it comes or goes; otherwise those of its keys are."""
+
+    weakens: Callable[[Edit], bool]
+    risk: str
+
+
+def never(_: Edit) -> bool:
+    return False
+
+
+def always(_: Edit) -> bool:
+    return True
+
+
+def unless_added(edit: Edit) -> bool:
+    return edit.old is not None
+
+
+def unless_removed(edit: Edit) -> bool:
+    return edit.new is not None
+
+
+def if_less(edit: Edit) -> bool:
+    return bool(edit.new < edit.old)
+
+
+def if_more(edit: Edit) -> bool:
+    """No value is no limit."""
+    return edit.new is None or (edit.old is not None and edit.new > edit.old)
+
+
+def if_any_lost(edit: Edit) -> bool:
+    return not set(edit.old) <= set(edit.new)
+
+
+def if_any_gained(edit: Edit) -> bool:
+    return not set(edit.new) <= set(edit.old)
+
+
+def unless_reordered(edit: Edit) -> bool:
+    return set(edit.old) != set(edit.new)
+
+
+def if_uncovered(edit: Edit) -> bool:
+    """`card` covers `card.number`."""
+    return not all(any(f"{old}.".startswith(f"{new}.") for new in edit.new) for old in edit.old)
+
+
+def if_taken_more_lightly(edit: Edit) -> bool:
+    is_demoted = edit.old in NEED_APPROVAL_BY_DEFAULT and edit.new not in NEED_APPROVAL_BY_DEFAULT
+    return is_demoted or edit.new is EffectKind.READ
+
+
+def if_fewer_twins_are_refused(edit: Edit) -> bool:
+    """False refuses none, and no rule refuses an identical call while one is in doubt."""
+    return edit.old is not False and (not edit.new or edit.new.then == "ask")
+
+
+def if_window_is_used_longer(edit: Edit) -> bool:
+    return bool(edit.after.window - edit.new > edit.before.window - edit.old)
+
+
+def if_asking(edit: Edit) -> bool:
+    return bool(edit.new == "ask")
+
+
+def unless_it_holds_more_often(edit: Edit) -> bool:
+    return edit.new.source is not True and edit.old.source is not False
+
+
+def unless_it_holds_less_often(edit: Edit) -> bool:
+    return edit.old is not None and edit.old.source is not True
+
+
+def if_others_may_approve(edit: Edit) -> bool:
+    return _admits_others(edit.old, edit.new)
+
+
+def if_any_amount_needs_less(edit: Edit) -> bool:
+    old, new = edit.before, edit.after
+    for floor in {tier.above for tier in (*old.tiers, *new.tiers)}:
+        was_certain, approvers, groups = _needed_above(old, floor)
+        is_certain, new_approvers, new_groups = _needed_above(new, floor)
+        if was_certain and not is_certain:
+            return True
+        may_have_asked = was_certain or old.when.source is not False
+        if may_have_asked and (new_approvers < approvers or _admits_others(groups, new_groups)):
+            return True
+    return False
+
+
+def _needed_above(policy: Approval, floor: Decimal) -> tuple[bool, int, tuple[str, ...]]:
+    """Whether an amount just above `floor` is sure to need approval, of how many, and whose."""
+    if not (reached := [tier for tier in policy.tiers if tier.above <= floor]):
+        return policy.when.source is True, policy.approvers, policy.groups
+    tier = reached[-1]
+    groups = policy.groups if tier.groups is None else tier.groups
+    return True, tier.approvers or policy.approvers, groups
+
+
+def _admits_others(old: tuple[str, ...], new: tuple[str, ...]) -> bool:
+    """With no groups, anyone may."""
+    return bool(old) and not (new and set(new) <= set(old))
