@@ -16,6 +16,7 @@ from tenants import names, trail, vault
 from tenants.models import Account
 
 MAX_VALUES, MAX_VALUE_LENGTH = 50, 16_384
+_RETIRED_KEPT, _CACHED = 10, 20_000
 _VALUE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
 _LIVE = "FROM tenants_account WHERE sealed <> '' AND tenant_id = %s"
 
@@ -23,20 +24,15 @@ _LIVE = "FROM tenants_account WHERE sealed <> '' AND tenant_id = %s"
 @dataclass(frozen=True)
 class Stored:
     version: int
-    # As an administrator set them. These say whose account it is at the provider.
     given: dict[str, str] = field(repr=False)
-    # What the provider has since issued in the place of some, such as a rotated refresh token.
-    renewed: dict[str, str] = field(repr=False)
-
-    @property
-    def values(self) -> dict[str, str]:
-        return self.given | self.renewed
+    # Values that it held before, which a provider may still echo.
+    retired: list[str] = field(repr=False)
 
 
 def values_of(tenant_id: int, name: str) -> dict[str, str] | None:
     """Read afresh. None if there is no such account."""
     stored = read(tenant_id, name)
-    return stored.values if stored else None
+    return dict(stored.given) if stored else None
 
 
 def read(tenant_id: int, name: str) -> Stored | None:
@@ -54,7 +50,7 @@ def latest_change(tenant_id: int) -> str:
     return str(fetch("SELECT audit_head FROM tenants_tenant WHERE id = %s", [tenant_id])[0][0])
 
 
-@lru_cache(maxsize=20_000)
+@lru_cache(maxsize=_CACHED)
 def exists(tenant_id: int, name: str, _latest_change: str) -> bool:
     return bool(fetch(f"SELECT 1 {_LIVE} AND name = %s", [tenant_id, name]))
 
@@ -76,46 +72,33 @@ def set_account(
 ) -> Account:
     """Adds the account, or changes the values that are named. None takes a value away.
 
-    The doors call `operations.accounts.set_account`, which also lets held calls go.
+    The doors call `operations.accounts.services.set_account`, which also lets held calls go.
     """
     name, changes = names.account_name(name), _checked(values)
     trail.lock_tenant(tenant_id)
     account = _locked(tenant_id, name) or Account(tenant_id=tenant_id, name=name)
     is_new = not account.sealed
-    was = Stored(0, {}, {}) if is_new else _opened(account.version, account.sealed)
+    was = Stored(0, {}, []) if is_new else _opened(account.version, account.sealed)
     given = {key: value for key, value in (was.given | changes).items() if value is not None}
     if not 0 < len(given) <= MAX_VALUES:
         raise _bad_values(
             f"An account holds 1 to {MAX_VALUES} values, and this leaves {len(given)}."
         )
-    # A script that sets the same values again must not bring back a spent refresh token.
     if changed := sorted(key for key in changes if changes[key] != was.given.get(key)):
-        _store(account, given, {k: v for k, v in was.renewed.items() if k not in changed})
+        replaced = [was.given[key] for key in changed if key in was.given]
+        _store(account, given, [*was.retired, *replaced][-max(_RETIRED_KEPT, len(replaced)) :])
         kind = "account.added" if is_new else "account.changed"
         trail.record(tenant_id, actor, kind, account=name, names=changed, version=account.version)
     return account
 
 
 @transaction.atomic
-def renew(tenant_id: int, name: str, value_name: str, used: str, issued: str) -> bool:
-    """Stores what the provider issued for `used`. False if someone has replaced that meanwhile."""
-    account = _locked(tenant_id, name)
-    if not (account and account.sealed):
-        return False
-    was = _opened(account.version, account.sealed)
-    if was.values.get(value_name) != used:
-        return False
-    _store(account, was.given, was.renewed | {value_name: issued})
-    return True
-
-
-@transaction.atomic
 def remove_account(tenant_id: int, name: str, *, actor: str = trail.COMMAND_LINE) -> None:
-    """Erases the values. The doors call `operations.accounts.remove_account`."""
+    """Erases the values. The doors call `operations.accounts.services.remove_account`."""
     trail.lock_tenant(tenant_id)
     account = _locked(tenant_id, get_account(tenant_id, name).name)
     assert account
-    _store(account, {}, {})
+    _store(account, {}, [])
     trail.record(tenant_id, actor, "account.removed", account=account.name)
 
 
@@ -125,12 +108,13 @@ def _locked(tenant_id: int, name: str) -> Account | None:
     )
 
 
+@lru_cache(maxsize=_CACHED)
 def _opened(version: int, sealed: str) -> Stored:
     return Stored(version, **json.loads(vault.unseal(sealed)))
 
 
-def _store(account: Account, given: dict[str, str], renewed: dict[str, str]) -> None:
-    plain = json.dumps({"given": given, "renewed": renewed}).encode()
+def _store(account: Account, given: dict[str, str], retired: list[str]) -> None:
+    plain = json.dumps({"given": given, "retired": retired}).encode()
     account.sealed, account.value_names = vault.seal(plain) if given else "", sorted(given)
     account.version, account.changed_at = account.version + 1, clock.now()
     account.save()
