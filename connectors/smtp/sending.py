@@ -52,7 +52,7 @@ class SmtpTransport(Transport[MailServer, Mail]):
             raise TemplateFailure(str(error)) from None
 
     def check(self, contract: Contract) -> Iterator[tuple[Location, str]]:
-        for key in ("idempotency", "lookup", "status", "precondition"):
+        for key in ("idempotency", "lookup", "status", "statement", "precondition"):
             if getattr(contract, key):
                 yield (key,), "SMTP can only send: it has no keys, and nothing can be read back"
         if contract.effect == "read":

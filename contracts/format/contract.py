@@ -23,7 +23,7 @@ from contracts.format.base import (
 )
 from contracts.format.call import CallSection, Idempotency
 from contracts.format.pacing import Duplicates, Limits, Reconcile, Retry
-from contracts.format.reads import Author, Lookup, Precondition, Status
+from contracts.format.reads import Author, Listing, Lookup, Precondition, Statement, Status
 from contracts.format.recovery import Compensation, Recovery
 from contracts.format.sandbox import Sandbox, sandbox_model
 from contracts.format.webhook import Webhook
@@ -102,6 +102,7 @@ class Contract(Section):
     idempotency: Idempotency | None = None
     lookup: Lookup | None = None
     status: Status | None = None
+    statement: Statement | None = None
     webhook: Webhook | None = None
     precondition: Precondition | None = None
     recheck: Annotated[tuple[PositiveDuration, ...], OneOrMany] = ()
@@ -162,10 +163,10 @@ class Contract(Section):
     def timeout(self) -> timedelta:
         return self.call.timeout
 
-    def timeout_of(self, read: Lookup | Status | Precondition | None) -> timedelta:
+    def timeout_of(self, read: Lookup | Statement | Status | Precondition | None) -> timedelta:
         if read is None:
             return timedelta()
-        return read.timeout or self.timeout * (3 if isinstance(read, Lookup) else 1)
+        return read.timeout or self.timeout * (3 if isinstance(read, Listing) else 1)
 
     @property
     def read_timeout(self) -> timedelta:
@@ -183,6 +184,7 @@ class Contract(Section):
             call.object,
             self.status and self.status.object,
             self.lookup and self.lookup.items,
+            self.statement and self.statement.items,
         )
         paths = [id_path and id_path[:-1], *(holder.path for holder in holders if holder)]
         places = [place for path in paths if (place := answer_paths.within_body(path))]
@@ -213,12 +215,14 @@ def model_for(name: str) -> type[Contract]:
 
     connection = transport.connection_model
     needs_keys = any(field.is_required() for field in connection.model_fields.values())
-    lookup = with_request(Lookup, author=(with_request(Author) | None, None))
+    author = (with_request(Author) | None, None)
+    lookup = with_request(Lookup, author=author)
     sections: dict[str, Any] = {
         name: (connection, ... if needs_keys else Field(default_factory=connection)),
         "call": (with_request(CallSection), ...),
         "lookup": (lookup | None, None),
         "status": (with_request(Status) | None, None),
+        "statement": (with_request(Statement, author=author) | None, None),
         "precondition": (with_request(Precondition) | None, None),
         "sandbox": (sandbox_model(name, connection, lookup) | None, None),
     }

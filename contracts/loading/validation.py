@@ -12,6 +12,7 @@ from contracts.answers import Outcome
 from contracts.format import Contract, answer_paths, transports
 from contracts.format.base import Location, Section, walk
 from contracts.format.contract import model_for
+from contracts.loading.statements import statement_mistakes
 from contracts.schemas import Path, Shape, require_sound, with_null_types
 from contracts.spelling import dotted, suggestion
 from contracts.templates import Compiled, TemplateMistake
@@ -61,6 +62,7 @@ def validate(document: Any) -> Contract:
     mistakes += _unknown_arguments(contract)
     mistakes += _bad_filters(contract)
     mistakes += _contradictions(contract)
+    mistakes += statement_mistakes(contract)
     mistakes += _kept_in_the_clear(contract)
     mistakes += _unmasked_by_the_result(contract)
     mistakes += transports.find(contract.transport).check(contract)
