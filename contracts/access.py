@@ -35,8 +35,10 @@ def require(principal: Principal, action: Action, tool_id: int) -> None:
 
 
 def permitted_tools(principal: Principal, action: Action) -> QuerySet[Tool]:
+    """A retired tool is not offered for calling. `may` still lets its calls replay and finish."""
     ids = permissions.tool_ids(principal, action)
-    return Tool.objects.filter(tenant_id=principal.tenant_id, pk__in=ids)
+    tools = Tool.objects.filter(tenant_id=principal.tenant_id, pk__in=ids)
+    return tools.filter(retired_at=None) if action is Action.CALL else tools
 
 
 def grant_tool(tool: Tool) -> None:

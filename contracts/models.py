@@ -7,10 +7,19 @@ from foundation.fields import JsonText
 class Tool(models.Model):
     """A name that agents call. What it does is in its current contract version."""
 
+    class Origin(models.TextChoices):
+        FILES = "files", "a file"
+        RUNNER = "runner", "a runner"
+        MCP = "mcp", "`oncely mcp add`"
+
     tenant = models.ForeignKey("tenants.Tenant", models.PROTECT, related_name="tools")
     name = models.CharField(max_length=128)
     # Null only inside the transaction that stores the first version.
     current = models.ForeignKey("ContractVersion", models.PROTECT, null=True, related_name="+")
+    # Only a tool that never came from anything but files is retired for lacking one.
+    origin = models.TextField(choices=Origin.choices, default=Origin.FILES.value)
+    # From then on it takes no new call. What it has begun goes on, and it can still offset.
+    retired_at = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="tool_name_unique")]
