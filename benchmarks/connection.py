@@ -1,9 +1,9 @@
-"""A kept-alive HTTP connection. A full client would take a good share of the cores under test."""
+"""An HTTP connection. A full client would take a good share of the cores under test."""
 
 import asyncio
 import json
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from typing import Any
 
 import httptools
@@ -27,6 +27,15 @@ class Connection:
         self._reader = reader
         self._writer = writer
 
+    async def renew(self) -> None:
+        """Goes on as a client does that keeps no connection."""
+        address = self._writer.get_extra_info("peername")
+        self.close()
+        self._reader, self._writer = await asyncio.open_connection(*address)
+
+    def close(self) -> None:
+        self._writer.close()
+
     async def post(self, path: str, content: Any, headers: Mapping[str, str] | None = None) -> Any:
         body = json.dumps(content).encode()
         extra = "".join(f"{name}: {value}\r\n" for name, value in (headers or {}).items())
@@ -48,8 +57,5 @@ class Connection:
 
 @asynccontextmanager
 async def connect(port: int) -> AsyncIterator[Connection]:
-    reader, writer = await asyncio.open_connection("127.0.0.1", port)
-    try:
-        yield Connection(reader, writer)
-    finally:
-        writer.close()
+    with closing(Connection(*await asyncio.open_connection("127.0.0.1", port))) as connection:
+        yield connection

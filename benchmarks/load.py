@@ -15,7 +15,7 @@ from benchmarks.processes import wait_until
 from benchmarks.systems.base import System
 from benchmarks.work import BenchmarkFailure, Job, Route, Verdict
 
-CLIENTS = 32
+CLIENTS = 16
 BATCH = 100
 # Clients pause once this many operations wait to be sent, so that a run ends soon after its time.
 MOST_WAITING = 200
@@ -84,7 +84,14 @@ def settle(system: System, stored: dict[str, Job]) -> float:
     return ended
 
 
-def submit_one_by_one(system: System, route: Route, seconds: float, size: int | None = None) -> Run:
+def submit_one_by_one(
+    system: System,
+    route: Route,
+    seconds: float,
+    size: int | None = None,
+    *,
+    keeps_connections: bool = True,
+) -> Run:
     """Submits `size` operations, or as many as fit in `seconds`."""
     effects = system.lab.provider.ledger.effects
     stored: dict[str, Job] = {}
@@ -96,6 +103,8 @@ def submit_one_by_one(system: System, route: Route, seconds: float, size: int | 
             if begun - (len(effects) - sent_before) < MOST_WAITING:
                 begun += 1
                 job = Job(route)
+                if not keeps_connections:
+                    await connection.renew()
                 stored[await system.submit(connection, job)] = job
             elif time.perf_counter() < started + seconds + PATIENCE_SECONDS:
                 await asyncio.sleep(0.01)

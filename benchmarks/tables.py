@@ -4,7 +4,9 @@ from benchmarks.work import Route
 
 PROVIDERS = {Route.INSTANT: "instant provider", Route.SLOW: "200 ms provider"}
 THROUGHPUT = "Settled operations per second"
-SUBMIT, DRAIN = "one by one over HTTP", "draining a backlog"
+SUBMIT, DRAIN = "over HTTP, on kept connections", "draining a backlog"
+CONNECTING = "over HTTP, a new connection for each request"
+FULL, BARE = "Oncely, full tool", "Oncely, bare tool"
 
 LATENCY = "Milliseconds from submit to settled, at light load"
 MEDIAN, TAIL = "median", "99th percentile"

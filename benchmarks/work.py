@@ -25,6 +25,7 @@ class Protection(StrEnum):
     KEY = "key"
     LOOKUP = "lookup"
     NONE = "none"
+    FULL = "full"  # A key and a lookup, with every other safeguard that Oncely has.
 
 
 class Retries(StrEnum):

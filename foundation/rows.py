@@ -38,6 +38,13 @@ def one_of(column: str) -> str:
     return f"{column} IN (SELECT value FROM json_each(%s))"
 
 
+def each_of(name: str) -> str:
+    """A query whose one parameter is a list of texts, which it gives as the column `name`."""
+    if connections[DEFAULT_DB_ALIAS].vendor == "postgresql":
+        return f"SELECT unnest(CAST(%s AS text[])) AS {name}"
+    return f"SELECT value AS {name} FROM json_each(%s)"
+
+
 def _parameter(database: Any, value: Any) -> Any:
     """A value in the form that the ORM stores."""
     if isinstance(value, datetime):

@@ -1,22 +1,20 @@
 """Storing many submissions in one commit, with the results that they would have had apart."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from contracts.arguments import TooSlow
 from contracts.schemas import time_limit
-from contracts.versions import contract_of
 from foundation import rows
 from foundation.database import TRANSIENT
 from foundation.errors import Refusal
-from operations import fingerprints, submission
+from operations import fingerprints, submission, twins
 from operations.models import Operation
 from operations.requests import Submission, checked_key
-from operations.submission import CurrentTool, Submitted
-from operations.writer import changing
+from operations.submission import CurrentTool, Draft, Submitted
+from operations.writer import Change, changing
 from tenants.models import Principal
 
 
@@ -46,46 +44,60 @@ def submit_all(batch: Sequence[Asked]) -> list[Submitted | Refusal]:
 
 
 def store_together(batch: Sequence[Asked]) -> list[Operation | None]:
-    """None for each that must go by itself: a replay, a refusal, or one whose order matters."""
-    stored: list[Operation | None] = [None] * len(batch)
-    if not (plain := _plainly_new(batch)):
-        return stored
-    try:
-        with changing(batch[0].agent.label) as change, time_limit.shared(0):
-            for position, (key_hash, tool) in plain.items():
-                asked = batch[position]
-                try:
-                    request = submission.as_pinned(asked.agent, asked.request)
-                    stored[position] = submission.create(
-                        change, asked.agent, tool, key_hash, request, traceparent=asked.traceparent
-                    )
-                except TooSlow:
-                    # It would hold up those stored with it, and those waiting for the next commit.
-                    break
-                except Refusal:
-                    continue
-    except TRANSIENT:
-        raise
-    except Exception:
-        # Most likely another process took one of the keys. Apart, only the one at fault fails.
-        return [None] * len(batch)
-    return stored
+    """None for each that must go by itself, such as a replay or a refusal."""
+    stored: dict[int, Operation] = {}
+    if new := _with_new_keys(batch):
+        try:
+            with changing(batch[0].agent.label) as change, time_limit.shared(0):
+                drafts = dict(_drafts(change, batch, new))
+                twins.look_ahead(change, [(op, arguments) for op, arguments, _ in drafts.values()])
+                for position, drafted in drafts.items():
+                    with suppress(Refusal):
+                        stored[position] = submission.admit(change, drafted)
+        except TRANSIENT:
+            raise
+        except Exception:
+            # Most likely another process has one of the keys, or a twin. Apart, that is settled.
+            stored.clear()
+    return [stored.get(position) for position in range(len(batch))]
 
 
-def _plainly_new(batch: Sequence[Asked]) -> dict[int, tuple[str, CurrentTool]]:
-    hashes: dict[int, str] = {}
+def _drafts(
+    change: Change, batch: Sequence[Asked], new: dict[int, tuple[str, CurrentTool]]
+) -> Iterator[tuple[int, Draft]]:
+    for position, (key_hash, tool) in new.items():
+        asked = batch[position]
+        try:
+            request = submission.as_pinned(asked.agent, asked.request)
+            yield (
+                position,
+                submission.draft(
+                    change, asked.agent, tool, key_hash, request, traceparent=asked.traceparent
+                ),
+            )
+        except TooSlow:
+            # It would hold up those stored with it, and those waiting for the next commit.
+            return
+        except Refusal:
+            continue
+
+
+def _with_new_keys(batch: Sequence[Asked]) -> dict[int, tuple[str, CurrentTool]]:
+    """Up to the first key that comes twice: what follows must not overtake it on a target."""
+    positions: dict[str, int] = {}
     for position, asked in enumerate(batch):
         with suppress(Refusal):
-            hashes[position] = fingerprints.key_hash(asked.agent.tenant_id, checked_key(asked.key))
-    if not hashes:
-        return {}
-    uses = Counter([*hashes.values(), *_used(list(hashes.values()))])
-    names = {position: batch[position].request.tool for position in hashes}
-    tools = {name: _unordered_tool(batch[0].agent, name) for name in set(names.values())}
+            key_hash = fingerprints.key_hash(asked.agent.tenant_id, checked_key(asked.key))
+            if positions.setdefault(key_hash, position) != position:
+                break
+    for key_hash in _used(list(positions)) if positions else ():
+        del positions[key_hash]
+    names = {position: batch[position].request.tool for position in positions.values()}
+    tools = {name: _tool(batch[0].agent, name) for name in set(names.values())}
     return {
         position: (key_hash, tool)
-        for position, key_hash in hashes.items()
-        if uses[key_hash] == 1 and (tool := tools[names[position]])
+        for key_hash, position in positions.items()
+        if (tool := tools[names[position]])
     }
 
 
@@ -94,10 +106,7 @@ def _used(key_hashes: list[str]) -> list[str]:
     return [key_hash for (key_hash,) in rows.fetch(sql, [key_hashes])]
 
 
-def _unordered_tool(agent: Principal, name: str) -> CurrentTool | None:
-    """Twins take locks and targets are served by time, so neither may share a transaction."""
+def _tool(agent: Principal, name: str) -> CurrentTool | None:
     with suppress(Refusal):
-        tool, _ = submission.callable_tool(agent, name)
-        contract = contract_of(tool.version_id)
-        return None if contract.duplicates or contract.target else tool
+        return submission.callable_tool(agent, name)[0]
     return None

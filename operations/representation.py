@@ -141,8 +141,7 @@ def represent(op: Operation) -> View:
 
 
 def represent_all(ops: Sequence[Operation]) -> list[View]:
-    for op in ops:
-        targets.name_the_wait(op)
+    targets.name_the_waits(ops)
     statuses = standing.lookup_statuses((op.tool_id, op.version_id) for op in ops)
     views = [
         OperationShape.of(op, lookup_standing=statuses[op.version_id], **_LEFT_TO_HOOKS)

@@ -21,7 +21,7 @@ from operations import access, fingerprints, identifiers, planning, rendering, t
 from operations.accounts import choosing
 from operations.errors import IDEMPOTENCY_CONFLICT, UNKNOWN_TOOL
 from operations.losses import repeats
-from operations.models import Operation
+from operations.models import LostCall, Operation
 from operations.requests import Submission, checked_key
 from operations.writer import Change, changing
 from tenants.models import Principal
@@ -42,6 +42,12 @@ class CurrentTool(NamedTuple):
     version_id: int
 
 
+class Draft(NamedTuple):
+    operation: Operation
+    arguments: dict[str, Any]
+    lost: LostCall | None
+
+
 @dataclass(frozen=True)
 class Submitted:
     operation: Operation
@@ -58,7 +64,7 @@ def submit(agent: Principal, key: Any, request: Submission, traceparent: str = "
             # Before the transaction, which on SQLite keeps every other writer waiting.
             prepared = prepare(contract_of(tool.version_id), request.arguments)
             with changing(agent.label) as change:
-                op = create(
+                drafted = draft(
                     change,
                     agent,
                     tool,
@@ -67,6 +73,7 @@ def submit(agent: Principal, key: Any, request: Submission, traceparent: str = "
                     prepared=prepared,
                     traceparent=traceparent,
                 )
+                op = admit(change, drafted)
             return Submitted(op, replayed=False)
         except (IntegrityError, Refusal) as error:
             # Another request with this key may have come first, and even be the twin.
@@ -98,7 +105,7 @@ def callable_tool(agent: Principal, name: str, key_hash: str = "") -> tuple[Curr
     return CurrentTool(tool_id, version_id), bool(key_is_used)
 
 
-def create(
+def draft(
     change: Change,
     requester: Principal,
     tool: CurrentTool,
@@ -110,8 +117,8 @@ def create(
     parent: Operation | None = None,
     managed_workflow_id: UUID | None = None,
     environment: str = "",
-) -> Operation:
-    """Adds a new operation to `change` and plans it. A Refusal leaves `change` as it was."""
+) -> Draft:
+    """Renders a new operation, and leaves `change` as it was. Raises Refusal."""
     # With its old id and time, a call that the database lost renders to the same request.
     lost = repeats.lost_under(change, key_hash)
     contract, tenant_id = contract_of(tool.version_id), requester.tenant_id
@@ -147,19 +154,25 @@ def create(
         raise Refusal(INVALID_REQUEST, detail, field="expires_at")
     rendering.bind(op, arguments)
     op.twin_hash = fingerprints.twin_hash(tenant_id, contract, arguments, environment, op.account)
+    return Draft(op, arguments, lost)
+
+
+def admit(change: Change, drafted: Draft) -> Operation:
+    """Adds it to `change` and plans it. A Refusal leaves `change` as it was."""
+    op, arguments, lost = drafted
     if not lost:
         choosing.require_usable(change, op)
     # An offset is already unique to its effect, and may well look like an earlier one.
-    if parent is None and not lost:
+    if op.parent_id is None and not lost:
         op.twin_id = twins.twin_of(change, op, arguments)
 
     change.create(op)
     change.event(
         op,
         "submitted",
-        tool=contract.name,
-        **version_fields(tool.version_id),
-        key_hash=key_hash,
+        tool=op.contract.name,
+        **version_fields(op.version_id),
+        key_hash=op.key_hash,
         fingerprint=op.fingerprint,
         **({"account": op.account} if op.account else {}),
         **({"twin": str(op.twin_id)} if op.twin_id else {}),

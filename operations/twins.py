@@ -1,5 +1,7 @@
 """Noticing the same intent under a new key."""
 
+from collections import Counter
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 from uuid import UUID
@@ -8,8 +10,8 @@ from django.db.models import Q
 
 from contracts.format import Guarantee
 from foundation.errors import Refusal
-from foundation.locks import lock_name
-from foundation.rows import fetch
+from foundation.locks import Busy, lock_name, try_lock_names
+from foundation.rows import each_of, fetch
 from operations import access, fingerprints
 from operations.errors import DUPLICATE_INTENT
 from operations.models import Operation
@@ -19,6 +21,9 @@ from operations.writer import Change
 # People gave up on it, so nothing else would ever let the same call through again.
 ABANDONED_COUNTS_FOR = timedelta(days=7)
 _ANY_IN_DOUBT = "SELECT 1 FROM operations_operation WHERE tool_id = %s AND in_doubt LIMIT 1"
+_IS_STORED = (
+    "(SELECT TRUE FROM operations_operation WHERE twin_hash = twin AND twin_hash > '' LIMIT 1)"
+)
 
 
 class HasATwin(Refusal):
@@ -44,17 +49,39 @@ def twin_of(change: Change, op: Operation, arguments: dict[str, Any]) -> UUID | 
     return None
 
 
+def look_ahead(change: Change, calls: Sequence[tuple[Operation, dict[str, Any]]]) -> None:
+    """Locks and looks for all of a batch at once. Most calls have nothing in common with any."""
+    ruled = [(op, _hashes(op, arguments)) for op, arguments in calls if op.twin_hash]
+    if not ruled:
+        return
+    if not try_lock_names([f"twin:{op.twin_hash}" for op, _ in ruled]):
+        raise Busy
+    uses = Counter(each for _, hashes in ruled for each in hashes)
+    sql = f"SELECT twin FROM ({each_of('twin')}) asked WHERE {_IS_STORED}"
+    uses.update(each for (each,) in fetch(sql, [list(uses)]))
+    alone = (op.id for op, hashes in ruled if all(uses[each] == 1 for each in hashes))
+    change.cached(_seen_to_be_alone).update(alone)
+
+
+def _seen_to_be_alone() -> set[UUID]:
+    return set()
+
+
+def _hashes(op: Operation, arguments: dict[str, Any]) -> set[str]:
+    whose = op.tenant_id, op.contract, arguments, op.environment, op.account
+    return {op.twin_hash, fingerprints.earlier_twin_hash(*whose)}
+
+
 def _by_the_rule(change: Change, op: Operation, arguments: dict[str, Any]) -> UUID | None:
     rule = op.contract.duplicates
     assert rule
+    if op.id in change.cached(_seen_to_be_alone):
+        return None
     lock_name(f"twin:{op.twin_hash}")
     change.flush()
     since = change.now - rule.within
-    earlier = fingerprints.earlier_twin_hash(
-        op.tenant_id, op.contract, arguments, op.environment, op.account
-    )
     twin_id = (
-        Operation.objects.filter(twin_hash__in={op.twin_hash, earlier}, twin_hash__gt="")
+        Operation.objects.filter(twin_hash__in=_hashes(op, arguments), twin_hash__gt="")
         .exclude(state__in=WITHOUT_EFFECT)
         .filter(Q(state_since__gte=since) | ~Q(state__in=SETTLED))
         .order_by("-id")

@@ -148,6 +148,10 @@ class Change:
             held.append(self._held[op.id])
         return held
 
+    @property
+    def held(self) -> Iterable[Operation]:
+        return self._held.values()
+
     def holds(self, operation_id: UUID) -> bool:
         return operation_id in self._held
 

@@ -9,7 +9,7 @@ from benchmarks import tables
 from benchmarks.lab import Lab
 from benchmarks.load import Run, drain, submit_one_by_one, warm_up
 from benchmarks.systems.base import System
-from benchmarks.systems.oncely import Oncely
+from benchmarks.systems.oncely import FullOncely
 from benchmarks.work import Route
 
 SIZE = 1500
@@ -18,11 +18,13 @@ STATEMENTS_SHOWN = 20
 
 def measure(lab: Lab) -> None:
     size = lab.options.size or SIZE
-    with Oncely(lab) as oncely:
+    with FullOncely(lab) as oncely:
         warm_up(oncely)
         for _ in range(lab.options.rounds):
             runs = {
-                tables.SUBMIT: submit_one_by_one(oncely, Route.INSTANT, lab.options.seconds, size),
+                tables.CONNECTING: submit_one_by_one(
+                    oncely, Route.INSTANT, lab.options.seconds, size, keeps_connections=False
+                ),
                 tables.DRAIN: drain(oncely, Route.INSTANT, size),
             }
             for manner, run in runs.items():

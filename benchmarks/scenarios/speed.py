@@ -28,6 +28,9 @@ def measure(lab: Lab, parts: list[str]) -> None:
 
 def _submit(system: System, rough_rate: float) -> None:
     options = system.lab.options
+    instant = system, Route.INSTANT, options.seconds, options.size
+    run = submit_one_by_one(*instant, keeps_connections=False)
+    _record(system, tables.CONNECTING, Route.INSTANT, run)
     for route in tables.PROVIDERS:
         run = submit_one_by_one(system, route, options.seconds, options.size)
         _record(system, tables.SUBMIT, route, run)

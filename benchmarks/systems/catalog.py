@@ -2,11 +2,12 @@
 
 from benchmarks.lab import Lab
 from benchmarks.systems.base import System
-from benchmarks.systems.oncely import Oncely
+from benchmarks.systems.oncely import FullOncely, Oncely
 from benchmarks.systems.peers import Celery, Dbos, Temporal
 
 SYSTEMS: dict[str, type[System]] = {
-    "oncely": Oncely,
+    "full": FullOncely,
+    "bare": Oncely,
     "dbos": Dbos,
     "temporal": Temporal,
     "celery": Celery,

@@ -5,11 +5,13 @@ import sqlite3
 import sys
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from math import ceil
 from tempfile import TemporaryDirectory
 from typing import Any
 from uuid import UUID, uuid4
 
+from benchmarks import tables
 from benchmarks.connection import Connection
 from benchmarks.lab import Lab
 from benchmarks.processes import Command, free_port, run
@@ -28,9 +30,9 @@ VERDICTS = {
 
 
 class Oncely(System):
-    name = "Oncely"
+    name = tables.BARE
     retries = (Retries.DEFAULT,)
-    protections = tuple(Protection)
+    protections = (Protection.KEY, Protection.LOOKUP, Protection.NONE)
 
     def __init__(self, lab: Lab, slots: int = SLOTS, database: str | None = None) -> None:
         """Starts on an empty database, unless it is given one."""
@@ -80,16 +82,22 @@ class Oncely(System):
         headers = {**self._authorization, "Idempotency-Key": job.reference}
         if wait:
             headers["Prefer"] = f"wait={wait}"
-        return await connection.post(OPERATIONS, _call(job) | fields, headers)
+        return await connection.post(OPERATIONS, self.call(job) | fields, headers)
 
     async def submit_batch(self, connection: Connection, jobs: Sequence[Job]) -> list[str]:
-        items = [{"idempotency_key": job.reference, **_call(job)} for job in jobs]
+        items = [{"idempotency_key": job.reference, **self.call(job)} for job in jobs]
         answer = await connection.post(
             f"{OPERATIONS}/batch", {"operations": items}, self._authorization
         )
         if refused := [result for result in answer["results"] if "operation" not in result]:
             raise BenchmarkFailure(f"Oncely refused part of a batch: {refused[0]}")
         return [result["operation"]["id"] for result in answer["results"]]
+
+    def call(self, job: Job) -> dict[str, Any]:
+        return {
+            "tool": tool_name(job.route, job.protection),
+            "arguments": {"reference": job.reference, "amount": 900},
+        }
 
     def verdicts(self, ids: Sequence[str]) -> dict[str, Verdict]:
         rows = self._store.execute(
@@ -103,6 +111,23 @@ class Oncely(System):
         self.command("tools", "apply", str(tools))
         key = self.command("agent", "add", f"agent-{uuid4().hex[:8]}")
         self._authorization = {"Authorization": f"Bearer {key}"}
+
+
+class FullOncely(Oncely):
+    """With the tool that a team would ship."""
+
+    name = tables.FULL
+    protections = (Protection.KEY,)
+
+    def start(self) -> None:
+        super().start()
+        limits = "--per", "24h", "--amount", str(10**12), "--tools", f"*.{Protection.FULL}"
+        self.command("budget", "set", "refunds", *limits)
+
+    def call(self, job: Job) -> dict[str, Any]:
+        call = super().call(replace(job, protection=Protection.FULL))
+        call["arguments"]["account_number"] = "DE89370400440532013000"
+        return call
 
 
 class EmbeddedOncely(Oncely):
@@ -130,10 +155,3 @@ class EmbeddedOncely(Oncely):
 
 def _oncely(*words: str) -> Command:
     return [sys.executable, "-m", "cli", *words]
-
-
-def _call(job: Job) -> dict[str, Any]:
-    return {
-        "tool": tool_name(job.route, job.protection),
-        "arguments": {"reference": job.reference, "amount": 900},
-    }

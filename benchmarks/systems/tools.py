@@ -7,6 +7,15 @@ from typing import Any
 from benchmarks.work import CALL_TIMEOUT_SECONDS, Protection, Route
 
 FAULTS = (Route.LOST, Route.HELD)
+_SAFEGUARDS = {
+    "effect": "financial",
+    "summary": "Refund {{ args.amount }} of {{ args.reference }}",
+    "amount": "args.amount",
+    "sensitive": ["account_number"],
+    "target": "charge:{{ args.reference }}",
+    "duplicates": {"same": ["reference", "amount"]},
+    "approval": {"when": "args.amount > 100000"},
+}
 
 
 def tool_name(route: Route, protection: Protection = Protection.KEY) -> str:
@@ -16,7 +25,7 @@ def tool_name(route: Route, protection: Protection = Protection.KEY) -> str:
 def write_contracts(folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     for route in Route:
-        for protection in Protection if route in FAULTS else [Protection.KEY]:
+        for protection in Protection if route in FAULTS else [Protection.KEY, Protection.FULL]:
             contract = _contract(route, protection)
             (folder / f"{contract['name']}.yaml").write_text(json.dumps(contract))
 
@@ -37,24 +46,28 @@ def _contract(route: Route, protection: Protection) -> dict[str, Any]:
             "json": {
                 "reference": "{{ args.reference }}",
                 "amount": "{{ args.amount }}",
-                "tag": "{{ operation.id }}",
+                "tag": "{{ operation.tag }}",
             },
             "timeout": f"{CALL_TIMEOUT_SECONDS}s",
             "object_id": "response.json.id",
         },
     }
-    if protection is Protection.KEY:
+    if protection in (Protection.KEY, Protection.FULL):
         contract["idempotency"] = {"header": "Idempotency-Key", "window": "24h"}
-    if protection is Protection.LOOKUP:
+    if protection in (Protection.LOOKUP, Protection.FULL):
         contract["lookup"] = {
             "method": "GET",
             "path": f"/{route}",
-            "query": {"tag": "{{ operation.id }}"},
+            "query": {"tag": "{{ operation.tag }}"},
             "items": "response.json.data",
-            "match": "item.tag == operation.id",
+            "match": "item.tag == operation.tag",
             "more": False,
             "settle": "1s",
         }
+    if protection is Protection.FULL:
+        contract["arguments"]["properties"]["account_number"] = {"type": "string"}
+        contract["call"]["json"]["account_number"] = "{{ args.account_number }}"
+        contract |= _SAFEGUARDS
     if route in FAULTS:
         # Every first call fails here, and an open circuit would only make the run longer.
         contract["limits"] = {"circuit": {"failures": 1000, "cool_down": "1s"}}

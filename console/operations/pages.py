@@ -35,7 +35,7 @@ class OperationAdmin(ConsoleAdmin):
         return listing.page(request)
 
     def detail_context(self, request: HttpRequest, obj: Operation) -> dict[str, Any]:
-        targets.name_the_wait(obj)
+        targets.name_the_waits([obj])
         may_operate, now = allowed(request, Action.OPERATE, obj.tool_id), clock.now()
         may_cancel = may_operate and not (obj.cancelled_at or obj.state in CLOSED | OFFSETTING)
         return {

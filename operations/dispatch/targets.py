@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from uuid import UUID
 
 from foundation import clock
-from foundation.rows import fetch, one_of
+from foundation.rows import each_of, fetch, one_of
 from operations.models import Operation
 from operations.states import State, Work
 from operations.verdicts import Hold, Verdict
@@ -22,34 +22,52 @@ _FIRST = """SELECT id FROM operations_operation
     WHERE target_hash = {0} AND target_hash > '' AND state = 'ready'
         AND (waiting_for_id IS NULL OR line > '') {1}
     ORDER BY created_at, id LIMIT 1"""
-_AHEAD = f"""SELECT COALESCE(({_HOLDER.format("%s")}),
-    ({_FIRST.format("%s", "AND (created_at, id) < (%s, %s)")}))"""
+_AHEAD = f"""SELECT id, target_hash, COALESCE(({_HOLDER.format("o.target_hash")}),
+    ({_FIRST.format("o.target_hash", "AND (created_at, id) < (o.created_at, o.id)")}))
+    FROM operations_operation o WHERE """
 _ASLEEP = "line = target_hash AND work = 'send' AND due_at > %s"
-_FORGOTTEN = f"""SELECT id FROM operations_operation WHERE {_ASLEEP} AND id IN (
-    SELECT ({_FIRST.format("lines.line", "")})
-    FROM (SELECT DISTINCT line FROM operations_operation WHERE line > '') lines
-    WHERE NOT EXISTS ({_HOLDER.format("lines.line")}))"""
+# The first in line for each of some targets that nobody holds.
+_NEXT = f"""id IN (SELECT ({_FIRST.format("lines.name", "")}) FROM ({{0}}) lines
+    WHERE ({_HOLDER.format("lines.name")}) IS NULL)"""
+_LINES = "SELECT DISTINCT line AS name FROM operations_operation WHERE line > ''"
+_FORGOTTEN = f"SELECT id FROM operations_operation WHERE {_ASLEEP} AND {_NEXT.format(_LINES)}"
 
 
 def target_is_free(change: Change, op: Operation) -> Verdict | None:
     """Two workers may both see it free. The unique constraint then fails one's transaction."""
     if not op.target_hash or op.holds_target:
         return None
-    if other := change.cached(_taken).get(op.target_hash) or _ahead_of(op):
+    if other := change.cached(_taken).get(op.target_hash) or _ahead_in(change, op):
         return Hold(TARGET_BUSY, op.expires_at, _waits_for(other), Work.SEND, other, op.target_hash)
     return None
 
 
-def name_the_wait(op: Operation) -> None:
-    """For showing a waiter, whose row is not touched while its line moves up."""
-    if op.reason == TARGET_BUSY and op.line and (other := _ahead_of(op)):
-        op.waiting_for_id, op.detail = other, _waits_for(other)
+def name_the_waits(ops: Sequence[Operation]) -> None:
+    """For showing waiters, whose rows are not touched while their line moves up."""
+    waiters = [op for op in ops if op.reason == TARGET_BUSY and op.line]
+    ahead = _ahead_of(waiters)
+    for op in waiters:
+        if other := ahead.get((op.id, op.target_hash)):
+            op.waiting_for_id, op.detail = other, _waits_for(other)
 
 
-def _ahead_of(op: Operation) -> UUID | None:
+def _ahead_in(change: Change, op: Operation) -> UUID | None:
+    """Asked once for all that a transaction holds, and again for one that has a new target."""
+    ahead = change.cached(_ahead_of_held, change)
+    if (op.id, op.target_hash) not in ahead:
+        change.flush()
+        ahead.update(_ahead_of([op]))
+    return ahead[op.id, op.target_hash]
+
+
+def _ahead_of_held(change: Change) -> dict[tuple[UUID, str], UUID | None]:
+    return _ahead_of([op for op in change.held if op.target_hash])
+
+
+def _ahead_of(ops: Sequence[Operation]) -> dict[tuple[UUID, str], UUID | None]:
     """The operation that holds the target or, if none does, an older one that is first in line."""
-    [(other,)] = fetch(_AHEAD, [op.target_hash, op.target_hash, op.created_at, op.id])
-    return UUID(str(other)) if other else None
+    rows = fetch(_AHEAD + one_of("id"), [[op.id for op in ops]]) if ops else []
+    return {(UUID(str(pk)), target): other and UUID(str(other)) for pk, target, other in rows}
 
 
 def _waits_for(other: UUID) -> str:
@@ -64,9 +82,8 @@ def take(change: Change, op: Operation) -> None:
 
 def wake_next_waiters(change: Change, moves: Sequence[Moved]) -> None:
     left = (move.operation for move in moves if move.target != State.READY)
-    for target in {op.target_hash for op in left if op.target_hash and not op.holds_target}:
-        is_next = f"id = ({_FIRST.format('%s', '')}) AND NOT EXISTS ({_HOLDER.format('%s')})"
-        _wake(change, is_next, [target, target])
+    if freed := {op.target_hash for op in left if op.target_hash and not op.holds_target}:
+        _wake(change, _NEXT.format(each_of("name")), [list(freed)])
 
 
 def wake_forgotten_waiters() -> int:

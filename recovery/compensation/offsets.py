@@ -76,7 +76,7 @@ def start(change: Change, op: Operation, requester: Principal, reason: str) -> O
     change.flush()
     _require_no_doubt(op)
     tool, request = draft(op, change.now)
-    offset = submission.create(
+    drafted = submission.draft(
         change,
         requester,
         tool,
@@ -87,6 +87,7 @@ def start(change: Change, op: Operation, requester: Principal, reason: str) -> O
         managed_workflow_id=op.managed_workflow_id,
         environment=op.environment,
     )
+    offset = submission.admit(change, drafted)
     op.compensation_id = offset.id
     if op.state != State.COMPENSATION_PENDING:
         change.move(op, State.COMPENSATION_PENDING, reason)

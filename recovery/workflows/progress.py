@@ -155,7 +155,7 @@ class LockedWorkflow:
             on_behalf_of=first.on_behalf_of,
             expires_at=self.workflow.expires_at,
         )
-        op = submission.create(
+        drafted = submission.draft(
             self.change,
             first.requester,
             CurrentTool(step.tool_id, version_id),
@@ -171,6 +171,7 @@ class LockedWorkflow:
             managed_workflow_id=self.workflow.id,
             environment=first.environment,
         )
+        op = submission.admit(change, drafted)
         self.change.flush()
         step.operation, step.sealed = op, ""
         step.save()

@@ -83,7 +83,7 @@ def _create(
             "intent": _without_secrets(request, contracts),
         }
         with _blaming(0):
-            op = submission.create(
+            drafted = submission.draft(
                 change,
                 agent,
                 tools[0],
@@ -92,6 +92,7 @@ def _create(
                 traceparent=traceparent,
                 managed_workflow_id=workflow.id,
             )
+            op = submission.admit(change, drafted)
         _try_later_steps(op, request, tools)
         change.event(op, "workflow_started", workflow=str(workflow.id), steps=request.names)
         change.flush()
