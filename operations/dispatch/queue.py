@@ -50,8 +50,9 @@ def heads(kinds: Collection[Work]) -> list[Head]:
     """One index probe for each queue that has rows, however long it is. Earliest first."""
     names = " UNION ALL ".join(f"SELECT CAST('{work.value}' AS text) AS work" for work in kinds)
     rows = fetch(_HEADS.format(kinds=names), [settings.ONCELY_ENVIRONMENT])
+    # SQLite gives the time without its zone.
     return sorted(
-        Head(_as_time(due_at), tool_id, account, Work(work), *tool)
+        Head(due_at.replace(tzinfo=due_at.tzinfo or UTC), tool_id, account, Work(work), *tool)
         for due_at, tool_id, account, work, *tool in rows
     )
 
@@ -119,8 +120,3 @@ def work_through(
 
 def _due(work: Work, tool_id: int, account: str, now: datetime) -> list[Any]:
     return [work.value, tool_id, account, settings.ONCELY_ENVIRONMENT, now]
-
-
-def _as_time(value: datetime | str) -> datetime:
-    """SQLite returns the time in a subquery as text."""
-    return datetime.fromisoformat(value).replace(tzinfo=UTC) if isinstance(value, str) else value

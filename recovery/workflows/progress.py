@@ -171,7 +171,7 @@ class LockedWorkflow:
             managed_workflow_id=self.workflow.id,
             environment=first.environment,
         )
-        op = submission.admit(change, drafted)
+        op = submission.admit(self.change, drafted)
         self.change.flush()
         step.operation, step.sealed = op, ""
         step.save()
