@@ -96,7 +96,7 @@ class Probe(Job):
     reading: Reading
 
     def __init__(self, change: Change, op: Operation) -> None:
-        super().__init__(op)
+        super().__init__(change, op)
         self._began_at = change.now
         self.lease(change, op, op.contract.timeout_of(op.contract.precondition))
 

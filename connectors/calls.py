@@ -1,8 +1,9 @@
 """One operation's dealings with its provider."""
 
+import re
 import time
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, Protocol, cast
 
 from connectors.scrubbing import Scrubber, texts_of
@@ -11,7 +12,9 @@ from contracts.answers import Cause, Outcome
 from contracts.classification import classify, reason
 from contracts.encoding.null_in_text import require_none_in_text
 from contracts.format import Contract, transports
-from contracts.format.environment import Address, NotConfigured
+from contracts.format.credentials import hints_at_a_secret, slow_digest, spellings
+from contracts.format.environment import Address, NotConfigured, Setting, texts_to_hide
+from contracts.format.sources import Kind
 from contracts.responses import Response
 from contracts.templates import Scope, TemplateFailure
 
@@ -49,10 +52,43 @@ def leads_to(contract: Contract, pinned: str) -> bool:
 
 
 def _concealed(contract: Contract, whole: str) -> str:
-    for setting in contract.connection.settings:
-        if isinstance(setting, Address) and setting:
-            return setting.conceal(whole)
-    return whole
+    """What came from an account or a file is shown as it is written, and pinned by a digest."""
+    settings, account = contract.connection.settings, contract.source.account
+    address = next((each for each in settings if isinstance(each, Address) and each), None)
+    if address and address.reads(Kind.ACCOUNT, Kind.FILE):
+        shown = str(address)
+    else:
+        shown = usual = address.conceal(whole) if address else whole
+        for setting in (each for each in settings if type(each) is Setting):
+            for reference, value in zip(setting.references, setting.values(), strict=True):
+                if value and reference.kind is not Kind.VARIABLE:
+                    alone = rf"(?<![\w$]){re.escape(value)}(?!\w)"
+                    shown = re.sub(alone, str(reference).replace("\\", "/"), shown, flags=re.I)
+        if shown == usual:
+            return shown
+    return f"{shown} #{account.digest(whole)[:12] if account else slow_digest(whole)}"
+
+
+def require_credentials(contract: Contract) -> None:
+    """Raises NotConfigured."""
+    transport = transport_of(contract)
+    transport.require_reach(contract.connection, contract.source.reach)
+    transport.require_credentials(contract.connection)
+
+
+def secrets_of(contract: Contract) -> list[str]:
+    """Texts to scrub: what its connection holds, and all that its account holds or has held."""
+    secrets = transport_of(contract).secrets(contract.connection)
+    if account := contract.source.account:
+        secrets += _held_by(tuple(account.values.items()), tuple(account.retired))
+    return secrets
+
+
+@lru_cache(maxsize=16_384)
+def _held_by(values: tuple[tuple[str, str], ...], retired: tuple[str, ...]) -> list[str]:
+    named = (*values, *(("", value) for value in retired))
+    texts = (texts_to_hide(value, is_secret=hints_at_a_secret(name)) for name, value in named)
+    return [spelling for each in texts for text in each for spelling in spellings(text)]
 
 
 def faithful_request(contract: Contract, section: Any, scope: Scope) -> Request:
@@ -97,6 +133,7 @@ class Call:
 
     def read(self, request: Request, deadline: float) -> Response:
         self.require_pinned_destination()
+        require_credentials(self.contract)
         while True:
             until = deadline
             if self.limiter:
@@ -105,7 +142,12 @@ class Call:
             if time.monotonic() >= until:
                 raise Unreadable("The time for reading ran out.")
             exchange = Exchange(
-                request=request, send_by=until, deadline=until, may_reuse_connection=True
+                request=request,
+                send_by=until,
+                deadline=until,
+                may_reuse_connection=True,
+                owner=self.contract.source.owner,
+                only_reads=True,
             )
             response = self.transport.exchange(self.contract.connection, exchange)
             if not self._is_to_be_repeated(response):
@@ -120,7 +162,7 @@ class Call:
         return bool(is_throttled) and self.limiter.slow_down(answer.retry_after)
 
     def scrubber(self) -> Scrubber:
-        return Scrubber(self.transport.secrets(self.contract.connection), self.private)
+        return Scrubber(secrets_of(self.contract), self.private, self.transport.stored_characters)
 
     @property
     def private(self) -> list[str]:
@@ -129,8 +171,7 @@ class Call:
     def quoting(self, response: Response, detail: str) -> str:
         """Words that quote an answer, without that answer's sensitive fields."""
         shown = texts_of(response.body, self.contract.sensitive_in_answers)
-        secrets = self.transport.secrets(self.contract.connection)
-        return Scrubber(secrets, [*self.private, *shown]).detail(detail)
+        return Scrubber(secrets_of(self.contract), [*self.private, *shown]).detail(detail)
 
     def require_answer(self, response: Response) -> None:
         if response.outcome is not Outcome.SUCCEEDED or not response.is_whole:

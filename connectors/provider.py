@@ -10,11 +10,13 @@ from dataclasses import replace
 from datetime import timedelta
 
 from connectors.calls import Call, explain, faithful_request, transport_of
+from connectors.calls import require_credentials as require_credentials
 from connectors.transport import Exchange, NoAnswer, NothingWritten, Request, StillRunning
 from contracts.answers import Answer, Cause, Outcome
 from contracts.classification import classify
 from contracts.errors import INVALID_ARGUMENTS
 from contracts.format import Contract, Guarantee
+from contracts.format.sources import Kind
 from contracts.responses import Response
 from contracts.templates import Scope, TemplateFailure
 from foundation.errors import Refusal
@@ -31,12 +33,13 @@ def render(contract: Contract, scope: Scope) -> Request:
 
 
 def credentials(contract: Contract) -> list[str]:
-    """All that the environment adds to the connection, which decides whose account it is."""
+    """All that its settings add to the connection, which decides whose account it is."""
     return [value for setting in contract.connection.settings for value in setting.values()]
 
 
-def require_credentials(contract: Contract) -> None:
-    transport_of(contract).require_credentials(contract.connection)
+def can_be_rotated(contract: Contract) -> bool:
+    """Whether its credentials may change while this process runs."""
+    return any(each.reads(Kind.ACCOUNT, Kind.FILE) for each in contract.connection.settings)
 
 
 def time_to_connect(contract: Contract) -> timedelta:
@@ -115,6 +118,8 @@ def _exchange(call: Call, send_by: float) -> Exchange:
         operation_id=call.scope["operation"]["id"],
         provider_key=call.provider_key,
         traceparent=call.traceparent,
+        owner=contract.source.owner,
+        only_reads=contract.guarantee is Guarantee.READ,
     )
     exchange.require_in_time()
     return exchange

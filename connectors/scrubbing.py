@@ -35,7 +35,13 @@ class _TooLarge(Exception):
 class Scrubber:
     """`private` values are only kept out of details and ids, which reach logs and events."""
 
-    def __init__(self, secrets: Iterable[str], private: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        secrets: Iterable[str],
+        private: Iterable[str] = (),
+        limit: int = MAX_STORED_CHARACTERS,
+    ) -> None:
+        self._limit = limit
         self._given = list(secrets)
         self._secrets = _longest_first(self._given, SHORTEST_SECRET)
         known = _longest_first((s for s in self._given if not isinstance(s, Guess)), _SHORTEST_WORD)
@@ -49,7 +55,7 @@ class Scrubber:
         name = observation.object_id
         kept = [s for s in self._given if not (isinstance(s, Guess) and s in name and s != name)]
         if len(kept) < len(self._given):
-            return Scrubber(kept, self._private).observation(observation, **changes)
+            return Scrubber(kept, self._private, self._limit).observation(observation, **changes)
         return replace(
             observation,
             object_id=self.identifier(observation.object_id),
@@ -81,7 +87,7 @@ class Scrubber:
     def value(self, value: Any) -> Any:
         """Whole if it fits. Else its small fields survive, since ids and states are small."""
         try:
-            return self._within(value, MAX_STORED_CHARACTERS)
+            return self._within(value, self._limit)
         except _TooLarge:
             return self._outline(value, levels=2)
 

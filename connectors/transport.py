@@ -5,6 +5,7 @@ limits on what is stored are shared, and none of its business.
 """
 
 import json
+import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -12,10 +13,12 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from connectors.scrubbing import MAX_STORED_CHARACTERS
 from contracts.answers import Cause
 from contracts.format import Contract
-from contracts.format.base import Location, Section
+from contracts.format.base import Location, Section, walk
 from contracts.format.call import Idempotency
+from contracts.format.reach import NotConfigured, Reach
 from contracts.responses import Response
 from contracts.templates import Scope, TemplateFailure, render
 from foundation import exact_json
@@ -27,6 +30,7 @@ RequestT = TypeVar("RequestT", bound=Section)
 Request = dict[str, Any]
 
 MAX_ANSWER_BYTES = 16 * 1024 * 1024
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 class NothingWritten(Exception):
@@ -66,6 +70,10 @@ class Exchange:
     operation_id: str = ""
     provider_key: str = ""
     traceparent: str = ""
+    # The tenant and account. Nothing that is kept between exchanges may pass to another owner.
+    owner: str = ""
+    # True for a lookup, a status read, a precondition, and a call whose effect is `read`.
+    only_reads: bool = False
 
     def seconds_left(self) -> float:
         return max(self.deadline - time.monotonic(), 0.0)
@@ -89,6 +97,10 @@ class Transport(ABC, Generic[ConnectionT, RequestT]):
     connects_slowly: bool = False
     # Whether it passes on a number with more digits than a float's. If not, such a call is refused.
     keeps_digits: bool = False
+    # The most of one answer that is stored whole.
+    stored_characters: int = MAX_STORED_CHARACTERS
+    # The keys of its section whose values may have several lines, as a private key has.
+    multiline: tuple[str, ...] = ("env", "secrets")
 
     @abstractmethod
     def destination(self, connection: ConnectionT) -> str:
@@ -130,9 +142,22 @@ class Transport(ABC, Generic[ConnectionT, RequestT]):
         return merged(request, {self.payload: page})
 
     def require_credentials(self, connection: ConnectionT) -> None:
-        """Raises NotConfigured, naming the variable."""
+        """Raises NotConfigured, naming the value that is missing or unfit."""
         for setting in connection.settings:
-            setting.resolve()
+            if control := _CONTROL.findall(setting.resolve()):
+                key = next(at[0] for at, each in walk(connection) if each is setting)
+                is_written = set(control) <= set(setting)
+                if "\0" in control or not (key in self.multiline or is_written):
+                    raise NotConfigured(f"{setting} holds a line break or a control character.")
+
+    def require_reach(self, connection: ConnectionT, reach: Reach) -> None:
+        """Raises NotConfigured if it takes from this host what the tenant was not given.
+
+        Settings see to variables and files. This is for code, and for the host's own identity.
+        """
+        # A program can read all that the worker can.
+        if getattr(connection, "command", None):
+            reach.require("mcp:command", "Starting a program")
 
     def borrows_an_account(self, connection: ConnectionT) -> bool:
         """Whether this host's own credentials, and not the section, choose whose data it is."""

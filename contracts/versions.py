@@ -7,8 +7,9 @@ from hashlib import sha256
 
 from django.db import transaction
 
-from contracts import access
+from contracts import access, settings
 from contracts.format import Contract
+from contracts.format.sources import Source
 from contracts.loading.validation import build
 from contracts.models import ContractVersion, Tool
 from contracts.spelling import suggestion
@@ -31,7 +32,9 @@ class Applied:
 
 @lru_cache(maxsize=4096)
 def contract_of(version_id: int) -> Contract:
-    return build(ContractVersion.objects.values_list("document", flat=True).get(pk=version_id))
+    stored = ContractVersion.objects.values_list("document", "tool__tenant__name")
+    document, tenant = stored.get(pk=version_id)
+    return settings.reading(build(document), Source(tenant))
 
 
 @lru_cache(maxsize=4096)
@@ -108,6 +111,7 @@ def lock_contracts(tenant: Tenant) -> None:
 
 
 def _apply_one(tenant: Tenant, contract: Contract, actor: str, origin: Tool.Origin) -> Applied:
+    settings.require_within_reach(contract, tenant.name)
     digest = digest_of(contract)
     tool, is_new = Tool.objects.get_or_create(tenant=tenant, name=contract.name)
     if origin not in (Tool.Origin.FILES, tool.origin):

@@ -9,8 +9,10 @@ from contracts.format import Contract
 from contracts.templates import Scope
 from contracts.versions import contract_of
 from foundation import exact_json
+from operations import credentials
 from operations.masking import mask_paths, scrub
 from operations.models import Operation
+from operations.writer import Change
 from tenants import vault
 
 
@@ -80,10 +82,10 @@ def masked_scope_of(op: Operation) -> Scope:
     return scope_of(op, Payload(op.arguments, op.request, op.result, op.parts))
 
 
-def call_of(op: Operation) -> Call:
+def call_of(op: Operation, change: Change | None = None) -> Call:
     payload = read(op)
     return Call(
-        contract=op.contract,
+        contract=credentials.contract_for(op, change),
         scope=scope_of(op, payload),
         request=payload.request,
         destination=op.destination,

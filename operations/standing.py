@@ -11,7 +11,7 @@ from contracts.format.contract import Claim
 from contracts.models import ContractVersion, Tool
 from contracts.versions import contract_of
 from foundation.rows import fetch, one_of, select
-from operations import fingerprints
+from operations import credentials, fingerprints
 from operations.incidents import close_incidents, open_incident
 from operations.models import Incident, Operation, Standing
 from operations.transitions import key_is_usable
@@ -100,7 +100,7 @@ def note_page(change: Change, op: Operation, length: int) -> None:
 
 def credentials_now(change: Change, op: Operation) -> str:
     """A keyed hash of what this process would send the operation under."""
-    return change.cached(_hash_credentials, op.tenant_id, op.version_id)
+    return change.cached(_hash_credentials, change, op.tenant_id, op.version_id, op.account)
 
 
 def credentials_changed(change: Change, op: Operation) -> bool:
@@ -119,8 +119,9 @@ def against_the_key(change: Change, op: Operation) -> str:
     return "key_withdrawn" if has(change, op, Status.WITHDRAWN, Claim.KEY) else ""
 
 
-def _hash_credentials(tenant_id: int, version_id: int) -> str:
-    values = provider.credentials(contract_of(version_id))
+def _hash_credentials(change: Change, tenant_id: int, version_id: int, account: str) -> str:
+    contract = change.cached(credentials.in_transaction, change, tenant_id, version_id, account)
+    values = provider.credentials(contract)
     return fingerprints.keyed(tenant_id, "credentials", values, environment="*")[:32]
 
 

@@ -44,7 +44,7 @@ class Check(Job):
     _sees_the_same_account = False
 
     def __init__(self, change: Change, op: Operation, known: Knowledge) -> None:
-        super().__init__(op)
+        super().__init__(change, op)
         self._began, self._known, self._attempts = change.now, known, op.attempt_count
         self._steady_for = change.cached(clock.measure).steady_for
         row = standing.of(change, op)

@@ -1,1 +1,3 @@
 """Tenants, agents, people, their keys and their roles."""
+
+DEFAULT_TENANT = "default"

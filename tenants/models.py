@@ -9,9 +9,8 @@ from django.db.models import Q
 from django.utils import timezone
 
 from foundation.ids import new_id
+from tenants import DEFAULT_TENANT as DEFAULT_TENANT
 from tenants.roles import Role, on_every_tool
-
-DEFAULT_TENANT = "default"
 
 
 class Tenant(models.Model):

@@ -9,6 +9,7 @@ from uuid import uuid4
 from assurance.drill.errors import NOT_A_SANDBOX
 from connectors import calls, provider
 from connectors.calls import transport_of
+from contracts import settings
 from contracts.arguments import prepare
 from contracts.format import Contract, Guarantee
 from contracts.format.base import Location, Section, walk
@@ -174,7 +175,8 @@ def in_sandbox(contract: Contract, **changes: Any) -> Contract:
         **dict.fromkeys(_DROPPED),
         **changes,
     }
-    return build({key: value for key, value in (document | changes).items() if value is not None})
+    built = build({key: value for key, value in (document | changes).items() if value is not None})
+    return settings.reading(built, contract.source)
 
 
 def written(contract: Contract, *path: str) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from config.settings.database import *  # noqa: F403
 from config.settings.observability import *  # noqa: F403
 from config.settings.recovery import *  # noqa: F403
 from config.settings.signin import *  # noqa: F403
+from config.settings.tenants import *  # noqa: F403
 from config.settings.web import *  # noqa: F403
 
 # Lets Django's classes take the type arguments that mypy needs.

@@ -13,11 +13,13 @@ from contracts.format.call import HEADER_NAME
 from contracts.format.credentials import names_a_secret
 from contracts.format.environment import (
     Address,
+    FilePath,
     MaybeSecret,
     NamedSettings,
     NotConfigured,
     Secret,
     Setting,
+    UrlSetting,
 )
 from contracts.templates import TemplateMistake
 
@@ -64,7 +66,7 @@ class Basic(Section):
 class OAuth2(Section):
     """The client credentials grant."""
 
-    token_url: Setting
+    token_url: UrlSetting
     client_id: Setting
     client_secret: Secret
     scopes: Setting | None = Field(None, alias="scope")
@@ -82,12 +84,12 @@ class HttpConnection(Section):
     query: NamedSettings = {}
     basic: Basic | None = None
     oauth2: OAuth2 | None = None
-    ca_file: Setting | None = None
+    ca_file: FilePath | None = None
     """Trust these certificates in place of the system's."""
-    cert_file: Setting | None = None
+    cert_file: FilePath | None = None
     """A client certificate, with its key unless that is in `key_file`."""
-    key_file: Setting | None = None
-    proxy: Setting | None = None
+    key_file: FilePath | None = None
+    proxy: UrlSetting | None = None
     """A forward proxy's URL. Default: HTTPS_PROXY or HTTP_PROXY, less NO_PROXY."""
     traceparent: bool = False
     """Pass the operation's trace on to the provider."""

@@ -67,7 +67,7 @@ def basic_credentials(username: str, password: str) -> str:
 
 def token_of(grant: OAuth2) -> Token:
     settings = (grant.token_url, grant.client_id, grant.client_secret, grant.scopes, grant.audience)
-    key = tuple(setting.resolve() if setting else "" for setting in settings)
+    key = (grant.client_id.source.owner, *(each.resolve() if each else "" for each in settings))
     return _tokens.get(key) or _tokens.setdefault(key, Token())
 
 

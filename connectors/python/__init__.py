@@ -1,6 +1,6 @@
 """Python functions as tools. Each returns one of the outcomes exported here."""
 
-from connectors.python.calling import PythonTransport, seconds_left
+from connectors.python.calling import PythonTransport, seconds_left, secret
 from connectors.python.outcomes import Accepted, Failed, Partial, Retry, Succeeded, Unknown
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "Succeeded",
     "Unknown",
     "seconds_left",
+    "secret",
     "transport",
 ]
 

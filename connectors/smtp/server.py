@@ -6,7 +6,7 @@ from email.headerregistry import Address
 
 from connectors.smtp.message import parse_address
 from contracts.format.base import Section
-from contracts.format.environment import NotConfigured, Secret, Setting
+from contracts.format.environment import FilePath, NotConfigured, Secret, Setting
 
 DEFAULT_PORTS = {"starttls": 587, "tls": 465, "none": 25}
 
@@ -21,7 +21,7 @@ class MailServer(Section):
     """The From address. Arguments cannot change it."""
     username: Setting = Setting("")
     password: Secret | None = None
-    ca_file: Setting = Setting("")
+    ca_file: FilePath = FilePath("")
     """Certificates to trust in place of the system's."""
 
     def endpoint(self) -> tuple[str, str, int]:

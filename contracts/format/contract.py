@@ -26,6 +26,7 @@ from contracts.format.pacing import Duplicates, Limits, Reconcile, Retry
 from contracts.format.reads import Author, Listing, Lookup, Precondition, Statement, Status
 from contracts.format.recovery import Compensation, Recovery
 from contracts.format.sandbox import Sandbox, sandbox_model
+from contracts.format.sources import Source
 from contracts.format.webhook import Webhook
 from contracts.schemas import ArgumentSchema, Shape
 
@@ -73,6 +74,7 @@ class Contract(Section):
     # The name of its connection section. `model_for` makes a subclass for each.
     transport: ClassVar[str]
     _document: dict[str, Any] = PrivateAttr()
+    _source: Source = PrivateAttr(default_factory=Source)
 
     name: Annotated[str, AfterValidator(_tool_name)]
     description: str = ""
@@ -119,6 +121,11 @@ class Contract(Section):
     def document(self) -> dict[str, Any]:
         """The contract as written, which is what a version stores."""
         return self._document
+
+    @property
+    def source(self) -> Source:
+        """Where its settings get their values."""
+        return self._source
 
     @property
     def connection(self) -> Section:

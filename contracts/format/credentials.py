@@ -90,8 +90,10 @@ def concealed(destination: str, secrets: tuple[str, ...]) -> str:
     for secret in sorted(secrets, key=lambda text: (-len(text), text)):
         rest = rest.replace(secret, MASK)
     shown = destination[: parts.end("scheme")] + parts["host"] + rest
-    if shown == destination:
-        return shown
-    # Slow, to hinder guessing. A key would tie the digest to a secret that can be rotated.
-    digest = hashlib.scrypt(destination.encode(), salt=b"destination", n=2**13, r=8, p=1, dklen=6)
-    return f"{shown} #{digest.hex()}"
+    return shown if shown == destination else f"{shown} #{slow_digest(destination)}"
+
+
+@lru_cache(maxsize=1024)
+def slow_digest(text: str) -> str:
+    """Slow, to hinder guessing. A key would tie the digest to a secret that can be rotated."""
+    return hashlib.scrypt(text.encode(), salt=b"destination", n=2**13, r=8, p=1, dklen=6).hex()

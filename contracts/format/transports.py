@@ -19,6 +19,8 @@ class TransportFormat(Protocol):
 
     def check(self, contract: Any) -> Any: ...
 
+    def require_reach(self, connection: Any, reach: Any) -> None: ...
+
 
 def register(name: str, target: str) -> None:
     """`target` is "module:attribute", imported when a contract first names the transport."""

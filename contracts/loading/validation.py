@@ -8,6 +8,7 @@ from typing import Any, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from contracts import settings
 from contracts.answers import Outcome
 from contracts.format import Contract, answer_paths, transports
 from contracts.format.base import Location, Section, walk
@@ -65,6 +66,7 @@ def validate(document: Any) -> Contract:
     mistakes += statement_mistakes(contract)
     mistakes += _kept_in_the_clear(contract)
     mistakes += _unmasked_by_the_result(contract)
+    mistakes += settings.mistakes_in(contract)
     mistakes += transports.find(contract.transport).check(contract)
     if mistakes:
         raise Invalid(mistakes)

@@ -13,7 +13,7 @@ from contracts.templates.sandbox import ENVIRONMENT, METHODS
 Path = tuple[Any, ...]
 
 _STATEMENTS = (nodes.Output, nodes.If, nodes.For)
-_VARIABLE = re.compile(r"\$\{[A-Za-z_]\w*(:-[^}]*)?\}")
+_VARIABLE = re.compile(r"\$\{((account\.)?[A-Za-z_]\w*|file:[^{}]+)(:-[^}]*)?\}")
 
 
 def spelled_path(node: nodes.Node) -> Path | None:
@@ -36,7 +36,7 @@ def spelled_path(node: nodes.Node) -> Path | None:
 def refuse_variables(text: str) -> None:
     if found := _VARIABLE.search(text):
         raise ValueError(
-            f"{found[0]} is read from the environment only in the connection section, such as "
+            f"{found[0]} is read only in the connection section, such as "
             "`http`, because requests are stored and shown"
         )
 

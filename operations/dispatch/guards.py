@@ -9,9 +9,8 @@ from contracts.arguments import prepare
 from contracts.events import version_fields
 from contracts.format.environment import NotConfigured
 from contracts.schemas import time_limit
-from contracts.versions import contract_of
 from foundation.errors import Refusal
-from operations import payloads, rendering
+from operations import credentials, payloads, rendering
 from operations.dispatch.rate_limits import current_version
 from operations.models import Operation
 from operations.planning import is_in_its_time
@@ -53,11 +52,11 @@ def bound_to_the_present(change: Change, op: Operation) -> Verdict | None:
         return Hold("contract_changed", change.now, work=Work.SEND)
     if verdict := follows_its_contract(change, op):
         return verdict
-    destination, missing = change.cached(_setup, op.version_id)
+    destination, missing = change.cached(_setup, change, op.tenant_id, op.version_id, op.account)
     if missing:
         return Hold("not_configured", change.now + _UNTIL_CONFIGURED, missing, Work.SEND)
     is_pinned = op.attempt_count and op.destination
-    if is_pinned and not calls.leads_to(op.contract, op.destination):
+    if is_pinned and not calls.leads_to(credentials.contract_for(op, change), op.destination):
         detail = f"The tool now leads to {destination}, which is not where this was first sent."
         return Hold("destination_changed", change.now + _UNTIL_CONFIGURED, detail, Work.SEND)
     op.destination = destination
@@ -82,10 +81,11 @@ def _rebind(change: Change, op: Operation) -> Refusal | None:
     return None
 
 
-def _setup(version_id: int) -> tuple[str, str]:
+def _setup(change: Change, tenant_id: int, version_id: int, account: str) -> tuple[str, str]:
     """This process's destination for the tool, or what it lacks."""
+    contract = change.cached(credentials.in_transaction, change, tenant_id, version_id, account)
     try:
-        provider.require_credentials(contract := contract_of(version_id))
+        provider.require_credentials(contract)
         return calls.destination(contract), ""
     except NotConfigured as missing:
         return "", str(missing)

@@ -18,12 +18,12 @@ class Job(ABC):
 
     work: Work
 
-    def __init__(self, op: Operation) -> None:
+    def __init__(self, change: Change, op: Operation) -> None:
         self.id = new_id()
         self.operation_id = op.id
         self.tool_id, self.account = op.tool_id, op.account
         self.reads = ReadLimiter(self.id, op)
-        self.call = replace(payloads.call_of(op), limiter=self.reads)
+        self.call = replace(payloads.call_of(op, change), limiter=self.reads)
 
     def feedback(self) -> Feedback | None:
         """After `run`: what it heard that bears on the whole tool."""

@@ -60,7 +60,7 @@ class Send(Job):
     answer: Answer
 
     def __init__(self, change: Change, op: Operation, *, tool_is_healthy: bool) -> None:
-        super().__init__(op)
+        super().__init__(change, op)
         contract, now = op.contract, change.now
         send_by = now + time_to_send(contract)
         key_ends = key_usable_until(op)
@@ -171,7 +171,7 @@ class Send(Job):
         # A 403 is about this one call, unless the credentials were on their way out.
         if answer.status == HTTPStatus.FORBIDDEN:
             return self._credentials != standing.credentials_now(change, op)
-        return any("${file:" in s or "${account." in s for s in op.contract.connection.settings)
+        return provider.can_be_rotated(op.contract)
 
 
 def _is_worth_one_more_resend(op: Operation, known: Knowledge) -> bool:

@@ -30,5 +30,7 @@ def isolate() -> None:
     os.environ["ONCELY_HOME"] = str(scratch_folder())
     # Fixed, because the cached databases may hold keys that are wrapped with it.
     os.environ["ONCELY_SECRET_KEY"] = "for-tests-only-3f9c1d7e5b2a48c6a0e4d8b7c5f1a2e9-0123"
+    # The sandbox provider serves every tenant.
+    os.environ["ONCELY_TENANT_REACH"] = "*=PAYMENTS_*"
     if ON_POSTGRES:
         os.environ["ONCELY_DATABASE_URL"] = postgres_url(POSTGRES_PORT, DATABASE)
