@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
 from django.conf import settings
+from django.db import connection
 
 from foundation.database import TRANSIENT, violates
 from foundation.locks import Busy
@@ -18,19 +19,23 @@ from operations.writer import Change, DamagedRow, changing
 
 T = TypeVar("T")
 
+_PLACE = "o.work, o.tool_id, o.account, o.environment, o.due_at"
 # The first row of the next queue that has any. An empty queue has no entry in the index.
-_NEXT = """SELECT id FROM operations_operation WHERE work = {work} AND due_at IS NOT NULL {after}
+_NEXT = """FROM operations_operation o WHERE work = h.work AND due_at IS NOT NULL {after}
     ORDER BY tool_id, account, environment, due_at LIMIT 1"""
-_HEAD = """SELECT o.due_at, o.tool_id, o.account, o.environment, o.work
-    FROM {source} JOIN operations_operation o ON o.id = ({next})"""
-_AFTER = "AND (tool_id, account, environment) > (h.tool_id, h.account, h.environment)"
-_HEADS = f"""WITH RECURSIVE h AS (
-    {_HEAD.format(source="({kinds}) k", next=_NEXT.format(work="k.work", after=""))}
-    UNION ALL {_HEAD.format(source="h", next=_NEXT.format(work="h.work", after=_AFTER))})
+# SQLite jumps over a queue only if the bound has a time, and texts that are not plain columns.
+_AFTER = """AND (tool_id, account, environment, due_at)
+    > (h.tool_id, h.account || '', h.environment || '', '9999-12-31')"""
+_AND_NEXT = {
+    "postgresql": f", LATERAL (SELECT {_PLACE} {_NEXT}) o",
+    "sqlite": f"JOIN operations_operation o ON o.rowid = (SELECT rowid {_NEXT})",
+}
+_HEADS = f"""WITH RECURSIVE heads AS (
+    SELECT {_PLACE} FROM ({{kinds}}) h {{first}} UNION ALL SELECT {_PLACE} FROM heads h {{rest}})
     SELECT due_at, tool_id, account, work,
-        (SELECT name FROM contracts_tool WHERE id = h.tool_id),
-        (SELECT current_id FROM contracts_tool WHERE id = h.tool_id)
-    FROM h WHERE environment = %s"""
+        (SELECT name FROM contracts_tool WHERE id = tool_id),
+        (SELECT current_id FROM contracts_tool WHERE id = tool_id)
+    FROM heads WHERE environment = %s"""
 _DUE = "work = %s AND tool_id = %s AND account = %s AND environment = %s AND due_at <= %s"
 
 
@@ -49,7 +54,8 @@ class Head(NamedTuple):
 def heads(kinds: Collection[Work]) -> list[Head]:
     """One index probe for each queue that has rows, however long it is. Earliest first."""
     names = " UNION ALL ".join(f"SELECT CAST('{work.value}' AS text) AS work" for work in kinds)
-    rows = fetch(_HEADS.format(kinds=names), [settings.ONCELY_ENVIRONMENT])
+    first, rest = (_AND_NEXT[connection.vendor].format(after=after) for after in ("", _AFTER))
+    rows = fetch(_HEADS.format(kinds=names, first=first, rest=rest), [settings.ONCELY_ENVIRONMENT])
     # SQLite gives the time without its zone.
     return sorted(
         Head(due_at.replace(tzinfo=due_at.tzinfo or UTC), tool_id, account, Work(work), *tool)
