@@ -1,7 +1,7 @@
 from django.urls import path
 
 from api import monitoring, webhooks
-from api.rest import approvals, cases, operations, workflows
+from api.rest import accounts, approvals, cases, operations, workflows
 
 urlpatterns = [
     path("api/v1/operations", operations.Operations.as_view()),
@@ -10,6 +10,8 @@ urlpatterns = [
     path("api/v1/operations/<str:id>/events", operations.Events.as_view()),
     path("api/v1/operations/<str:id>/cancel", operations.Cancel.as_view()),
     path("api/v1/tools", operations.Tools.as_view()),
+    path("api/v1/accounts", accounts.Accounts.as_view()),
+    path("api/v1/accounts/<str:name>", accounts.OneAccount.as_view()),
     path("api/v1/approvals", approvals.ApprovalList.as_view(), name="approvals"),
     path("api/v1/approvals/<str:id>", approvals.OneApproval.as_view(), name="approval"),
     path("api/v1/approvals/<str:id>/approve", approvals.Approve.as_view(), name="approve"),

@@ -36,6 +36,7 @@ def announce_approval(change: Change, op: Operation, approval: Approval) -> None
     asker = op.requester.label + (f" for {op.on_behalf_of}" if op.on_behalf_of else "")
     lines = [
         f"Tool: {op.contract.name}",
+        *([f"Account: {op.account}"] if op.account else []),
         f"Asked by: {asker}",
         f"Decide by: {approval.expires_at:%d %b %Y %H:%M} UTC",
     ]

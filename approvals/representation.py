@@ -35,6 +35,7 @@ class ApprovalShape(ApprovalReference):
     arguments: Annotated[dict[str, Any] | None, From("operation.arguments")]
     requester: Annotated[str, From("operation.requester.label")]
     on_behalf_of: Annotated[str, From("operation.on_behalf_of")]
+    account: Annotated[str, From("operation.account")]
     intent: Annotated[str, From("operation.intent")]
     """The requester's own words, unverified."""
     duplicate_of: Annotated[UUID | None, From("operation.twin_id")]

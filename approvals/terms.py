@@ -46,6 +46,7 @@ def terms_of(op: Operation, needed: Requirement) -> Terms:
 def digest_of(approval: Approval, op: Operation, terms: Terms) -> str:
     """Keyed by tenant, so that it gives no way to guess a sensitive argument."""
     whose = [str(op.id), op.contract.name, op.requester_id, op.on_behalf_of]
+    whose += [op.account] if op.account else []
     which = [str(approval.id), approval.expires_at.timestamp()]
     return fingerprints.keyed(
         op.tenant_id, "approval digest", whose, which, terms, environment=op.environment

@@ -35,6 +35,7 @@ COMMANDS = {
     "tools": Entry("tools", Needs.SETTINGS, "Check, apply and inspect tool contracts."),
     "agent": Entry("agents", Needs.DATABASE, "Agents and their API keys."),
     "person": Entry("people", Needs.DATABASE, "People, their roles and their sign-ins."),
+    "account": Entry("accounts", Needs.DATABASE, "Each customer's own credentials."),
     "tenant": Entry("tenants", Needs.DATABASE, "Tenants."),
     "environment": Entry("environments", Needs.DATABASE, "Add or rename an environment."),
     "budget": Entry("budgets", Needs.DATABASE, "Limits on how much may be sent."),

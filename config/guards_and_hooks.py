@@ -12,6 +12,7 @@ from assurance.telemetry import heartbeats, move_log
 from notifications.callbacks.outbox import queue_callbacks
 from notifications.incidents import announce_incident
 from operations import hooks, planning
+from operations.accounts.guard import account_stands
 from operations.dispatch import attempts, guards, held_resends, rate_limits, sending, targets
 from operations.states import BEFORE_A_SEND, State, Work
 from reconciliation import checking, spot_checks, sweeps, webhooks, withdrawals
@@ -32,6 +33,7 @@ HOOKS = hooks.Hooks(
         # What ends a call comes before what makes it wait.
         guards.within_bounds,
         guards.requester_has_authority,
+        account_stands,
         # It may render the request anew, which all later guards must see.
         guards.bound_to_the_present,
         # A call waits for its turn before its target is read or anyone is asked again.

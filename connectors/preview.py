@@ -15,6 +15,7 @@ from foundation.errors import Refusal
 
 SAMPLE_OPERATION_ID = "00000000-0000-7000-8000-000000000000"
 SAMPLE_TAG = "00000000-0000-4000-8000-000000000000"
+_LABELS = ("summary", "account", "target")
 
 
 def preview(contract: Contract, arguments: Any, on_behalf_of: str = "") -> dict[str, Any]:
@@ -30,9 +31,11 @@ def preview(contract: Contract, arguments: Any, on_behalf_of: str = "") -> dict[
         },
     }
     try:
-        labels = render({"summary": contract.summary, "target": contract.target}, scope)
+        labels = render({name: getattr(contract, name) for name in _LABELS}, scope)
     except TemplateFailure as failure:
-        raise Refusal(INVALID_ARGUMENTS, f"The summary or target fails: {failure}.") from None
+        raise Refusal(
+            INVALID_ARGUMENTS, f"The summary, account or target fails: {failure}."
+        ) from None
     needed = requirement(contract, scope)
     return {
         "tool": contract.name,

@@ -1,5 +1,6 @@
 """Django imports this module, and each page registers itself as it is imported."""
 
+import console.access.accounts
 import console.access.agents
 import console.access.groups
 import console.access.people

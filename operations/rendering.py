@@ -37,8 +37,8 @@ def bind(op: Operation, arguments: dict[str, Any]) -> None:
 
 
 def _bind_account(op: Operation, scope: Scope) -> None:
-    account, is_submitted = choosing.named_by(op, scope), op.audit_seq > 0
-    if is_submitted and account != op.account:
+    account, is_chosen = choosing.named_by(op, scope), op.account or op.audit_seq
+    if is_chosen and account != op.account:
         was, now = (f"the account {n!r}" if n else "no account" for n in (op.account, account))
         detail = f"It was submitted for {was}, and would now be sent for {now}."
         raise Refusal(INVALID_ARGUMENTS, detail, field="arguments")

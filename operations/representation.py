@@ -82,6 +82,8 @@ class OperationShape(Shape):
     run_id: str
     workflow_id: str
     on_behalf_of: str
+    account: str
+    """Whose credentials it is sent with. Empty if its contract names no account."""
     attempts: Annotated[int, From("attempt_count")]
     waiting_for: Annotated[UUID | None, From("waiting_for_id")]
     duplicate_of: Annotated[UUID | None, From("twin_id")]
@@ -110,16 +112,17 @@ class ToolShape(Shape):
 def visible_to(principal: Principal) -> QuerySet[Operation]:
     tools = permitted_tools(principal, Action.VIEW).values_list("pk", flat=True)
     own = Operation.objects.filter(access.within_pin(principal), tenant_id=principal.tenant_id)
-    return own.filter(tool_id__in=list(tools))
+    return own.filter(access.within_accounts(principal), tool_id__in=list(tools))
 
 
 def find(principal: Principal, operation_id: UUID | str) -> Operation:
-    """One that the caller may not see does not exist."""
+    """One that the caller may not see does not exist. Another account's is forbidden."""
     try:
         op = Operation.objects.get(pk=UUID(str(operation_id).strip()))
     except (ValueError, Operation.DoesNotExist):
         op = None
-    if op and access.may_see(principal, op):
+    if op and access.sees_its_kind(principal, op):
+        access.require_accounts(principal, op.account)
         return op
     raise Refusal(NOT_FOUND, "There is no such operation.")
 

@@ -117,6 +117,7 @@ def draft(
     parent: Operation | None = None,
     managed_workflow_id: UUID | None = None,
     environment: str = "",
+    account: str = "",
 ) -> Draft:
     """Renders a new operation, and leaves `change` as it was. Raises Refusal."""
     # With its old id and time, a call that the database lost renders to the same request.
@@ -140,6 +141,7 @@ def draft(
         run_id=request.run_id,
         workflow_id=request.workflow_id,
         on_behalf_of=request.on_behalf_of,
+        account=account,
         intent=request.intent,
         created_at=lost.created_at if lost else change.now,
         state_since=change.now,

@@ -55,6 +55,10 @@ def exists(tenant_id: int, name: str, _latest_change: str) -> bool:
     return bool(fetch(f"SELECT 1 {_LIVE} AND name = %s", [tenant_id, name]))
 
 
+def globs_of(principal_id: int) -> str:
+    return str(fetch("SELECT accounts FROM tenants_principal WHERE id = %s", [principal_id])[0][0])
+
+
 def list_accounts(tenant_id: int) -> QuerySet[Account]:
     return Account.objects.filter(tenant=tenant_id).exclude(sealed="")
 
@@ -102,6 +106,12 @@ def remove_account(tenant_id: int, name: str, *, actor: str = trail.COMMAND_LINE
     trail.record(tenant_id, actor, "account.removed", account=account.name)
 
 
+def require_value_name(name: str) -> None:
+    """The name is not quoted: it may be a value that was typed in its place."""
+    if not _VALUE_NAME.fullmatch(name):
+        raise _bad_values("A value's name is up to 64 of A-Z, a-z, 0-9 and _, such as TOKEN.")
+
+
 def _locked(tenant_id: int, name: str) -> Account | None:
     return (
         Account.objects.select_for_update(no_key=True).filter(tenant=tenant_id, name=name).first()
@@ -125,8 +135,7 @@ def _checked(values: Mapping[str, str | None]) -> dict[str, str | None]:
     if not values:
         raise _bad_values("Give at least one value, such as TOKEN.")
     for name, value in values.items():
-        if not _VALUE_NAME.fullmatch(name):
-            raise _bad_values("A value's name is up to 64 of A-Z, a-z, 0-9 and _, such as TOKEN.")
+        require_value_name(name)
         if value is None:
             continue
         if not value.strip():

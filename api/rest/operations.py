@@ -36,6 +36,7 @@ class Filters(Body):
     run_id: Label | None = None
     workflow_id: Label | None = None
     on_behalf_of: Label | None = None
+    account: Label | None = None
     created_after: Moment | None = None
     created_before: Moment | None = None
 

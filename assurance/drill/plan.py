@@ -21,7 +21,8 @@ from foundation.durations import format_duration
 from foundation.errors import Refusal
 
 # What paces or gates calls says nothing about the provider, and would only make a drill wait.
-_DROPPED = ("duplicates", "target", "recheck", "webhook", "sandbox")
+# The sandbox has credentials of its own, and no customer's are used there.
+_DROPPED = ("account", "duplicates", "target", "recheck", "webhook", "sandbox")
 _TAGS = (("operation", "tag"), ("operation", "id"))
 _ONE_STATE = r"(?!all$|any$)\w+"
 _BRISK = {"first_delay": "200ms", "max_delay": "2s"}

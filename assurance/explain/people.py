@@ -30,6 +30,8 @@ def authorisation(record: Record) -> Iterator[str]:
     op = record.op
     destination = f", at {op.destination}" if op.destination else ""
     yield f"The call is {op.contract.name}, contract version {op.version.number}{destination}."
+    if op.account:
+        yield f"It is bound to the account {op.account}."
     if not record.approvals and record.attempts:
         yield f"Policy asked for no approval, so the permission of {op.requester.label} sufficed."
     elif not record.approvals:

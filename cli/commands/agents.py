@@ -25,11 +25,31 @@ def agent() -> None:
 @tools_option
 @expiry_option
 @click.option("--on-behalf-of", default="", help="Pins the agent to acting for this person.")
+@click.option(
+    "--accounts",
+    metavar="GLOB",
+    multiple=True,
+    default=["*"],
+    show_default=True,
+    help="Accounts that it may call for and read. Repeatable.",
+)
 def add(
-    name: str, tenant: Tenant, tools: str, expires_in: timedelta | None, on_behalf_of: str
+    name: str,
+    tenant: Tenant,
+    tools: str,
+    expires_in: timedelta | None,
+    on_behalf_of: str,
+    accounts: tuple[str, ...],
 ) -> None:
     """Add an agent and print its key."""
-    _, key = services.add_agent(tenant, name, tools, acts_for=on_behalf_of, expires_in=expires_in)
+    _, key = services.add_agent(
+        tenant,
+        name,
+        tools,
+        acts_for=on_behalf_of,
+        accounts=",".join(accounts),
+        expires_in=expires_in,
+    )
     click.echo(key)
 
 
@@ -63,13 +83,23 @@ def allow(name: str, globs: tuple[str, ...], tenant: Tenant) -> None:
     click.echo(f"{name} may call {', '.join(globs)}.", err=True)
 
 
+@agent.command("accounts")
+@click.argument("name")
+@click.argument("globs", nargs=-1, required=True)
+@tenant_option
+def set_accounts(name: str, globs: tuple[str, ...], tenant: Tenant) -> None:
+    """Replace the accounts that an agent may call for and read."""
+    services.set_accounts(services.get_agent(tenant, name), ",".join(globs))
+    click.echo(f"{name} may act for {', '.join(globs)}.", err=True)
+
+
 @agent.command("list")
 @tenant_option
 def list_agents(tenant: Tenant) -> None:
     """List a tenant's agents."""
     agents = Agent.objects.filter(tenant=tenant).prefetch_related("grants", "keys")
     rows = [
-        [a.name, a.status, ",".join(grant.tools for grant in a.grants.all()), a.acts_for]
+        [a.name, a.status, ",".join(g.tools for g in a.grants.all()), a.acts_for, a.accounts]
         for a in agents
     ]
-    print_table(["name", "status", "tools", "on behalf of"], rows)
+    print_table(["name", "status", "tools", "on behalf of", "accounts"], rows)

@@ -16,7 +16,7 @@ from tenants.models import Agent
 @admin.register(Agent)
 class AgentAdmin(PrincipalAdmin):
     entry = Entry("Agents", "smart_toy", Section.ACCESS, position=20)
-    list_display = ["name", "standing", "tools", "on_behalf_of"]
+    list_display = ["name", "standing", "tools", "on_behalf_of", "accounts"]
     detail_template = "access/agent.html"
     empty_text = "No agent has a key yet."
     add_form = AgentForm
@@ -29,6 +29,7 @@ class AgentAdmin(PrincipalAdmin):
         return agent.acts_for
 
     def create(self, request: HttpRequest, values: dict[str, Any]) -> HttpResponse:
+        values["accounts"] = values["accounts"] or "*"
         values["expires_in"] = optional_duration(values["expires_in"])
         agent, key = services.add_agent(person_of(request).tenant, **values, actor=actor(request))
         return self.reveal(request, agent, self.key_word, key)
@@ -48,6 +49,12 @@ class AgentAdmin(PrincipalAdmin):
         with as_seen(request, agent, "whom it acts for", lambda: agent.acts_for):
             services.pin_agent(agent, posted(request, "acts_for"), actor=actor(request))
         return f"{agent} acts for {agent.acts_for or 'whoever it names'}."
+
+    @button
+    def set_accounts(self, request: HttpRequest, agent: Agent) -> str:
+        with as_seen(request, agent, "its accounts", lambda: agent.accounts):
+            services.set_accounts(agent, posted(request, "accounts"), actor=actor(request))
+        return f"{agent} may act for the accounts {agent.accounts}."
 
     @button
     def revoke(self, request: HttpRequest, agent: Agent) -> str:

@@ -21,6 +21,11 @@ def optional_duration(written: str) -> timedelta | None:
 class AgentForm(forms.Form):
     name = forms.CharField()
     tools = forms.CharField(initial="*", help_text=TOOLS_HELP)
+    accounts = forms.CharField(
+        initial="*",
+        required=False,
+        help_text="Names or globs, like acme, eu-*. If empty, every account.",
+    )
     acts_for = forms.CharField(
         label="On behalf of",
         required=False,

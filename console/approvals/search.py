@@ -12,7 +12,7 @@ from operations import fingerprints
 _MOST_WORDS = 12
 _OF_THE_OPERATION = (
     *("summary", "arguments", "target", "intent", "on_behalf_of", "requester__name"),
-    *("run_id", "workflow_id"),
+    *("run_id", "workflow_id", "account"),
 )
 _FIELDS = ("tool__name", "status", "ending", *(f"operation__{f}" for f in _OF_THE_OPERATION))
 # Whole or in part, as pages show them.

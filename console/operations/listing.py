@@ -54,6 +54,7 @@ def page(request: HttpRequest) -> HttpResponse:
         page=found,
         rows=[(op, scope.tools[op.tool_id], matches.get(op.pk)) for op in found.rows],
         tools=scope.tools.values(),
+        has_accounts=any(op.account for op in found.rows),
         states=State.values,
         only=_ONLY.get(asked.get("only", "")),
         since=_since(asked),
@@ -64,6 +65,8 @@ def page(request: HttpRequest) -> HttpResponse:
 def _conditions(filters: Mapping[str, Any], now: datetime) -> Iterator[Q]:
     if state := filters.get("state"):
         yield Q(state=state)
+    if account := filters.get("account", "").strip():
+        yield Q(account=account)
     if since := _since(filters):
         yield Q(pk__gte=counting.id_at(int(since.timestamp())))
     match filters.get("only", ""):

@@ -64,6 +64,7 @@ def validate(document: Any) -> Contract:
     mistakes += _bad_filters(contract)
     mistakes += _contradictions(contract)
     mistakes += statement_mistakes(contract)
+    mistakes += _unfit_account(contract)
     mistakes += _kept_in_the_clear(contract)
     mistakes += _unmasked_by_the_result(contract)
     mistakes += settings.mistakes_in(contract)
@@ -199,6 +200,14 @@ def _contradictions(contract: Contract) -> Iterator[Mistake]:
                 ("call", "outcomes", index),
                 f"`{rule.outcome}` says that nothing was done, so it needs `status` or `when`",
             )
+
+
+def _unfit_account(contract: Contract) -> Iterator[Mistake]:
+    """Its name is stored and shown, and a key's replay must be for the same account."""
+    for kind in ("sensitive", "immaterial"):
+        for name in getattr(contract, kind):
+            if contract.account and contract.account.mentions("args", *name.split(".")):
+                yield ("account",), f"cannot read `{name}`, which is `{kind}`"
 
 
 def _kept_in_the_clear(contract: Contract) -> Iterator[Mistake]:

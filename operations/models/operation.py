@@ -182,6 +182,7 @@ class Operation(models.Model):
             _where_true("rests_on_lookup"),
             _where_true("rests_on_key"),
             _where_set("run_id"),
+            _where_set("account", "id"),
             _where_set("workflow_id"),
             _where_set("traceparent"),
             _where_set("twin_hash"),

@@ -27,6 +27,10 @@ _WHY = {
         "The call may have arrived, and the credentials have changed since. "
         "Look in the account that it was sent to."
     ),
+    "account_removed": (
+        "The call may have arrived, and its account was removed, so the provider cannot be asked. "
+        "Look by hand, or set the account again."
+    ),
     "still_running": "The call was still running at its deadline, and was never heard to end.",
     "multi_status": "The provider answered for each part by itself, and no rule reads that.",
     "effect_grew": "A part was compensated, and the provider has done more of the call since.",

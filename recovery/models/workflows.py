@@ -73,6 +73,8 @@ class Step(models.Model):
     tool = models.ForeignKey("contracts.Tool", models.PROTECT, "+", db_index=False)
     # The version that it was submitted under, and that replays are compared under.
     version = models.ForeignKey("contracts.ContractVersion", models.PROTECT, "+", db_index=False)
+    # Empty if it has none, or if an earlier result is yet to say which.
+    account = models.TextField(default="")
     # Its arguments as written, kept only for as long as it may yet be started.
     sealed = models.TextField(default="")
     operation = models.OneToOneField(

@@ -170,10 +170,11 @@ class LockedWorkflow:
             traceparent=first.traceparent,
             managed_workflow_id=self.workflow.id,
             environment=first.environment,
+            account=step.account,
         )
         op = submission.admit(self.change, drafted)
         self.change.flush()
-        step.operation, step.sealed = op, ""
+        step.operation, step.sealed, step.account = op, "", op.account
         step.save()
         doubt_if_restored(self.change, op, first)
 

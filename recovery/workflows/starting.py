@@ -16,14 +16,16 @@ from contracts.schemas import time_limit
 from contracts.versions import contract_of
 from foundation import exact_json
 from foundation.errors import INVALID_REQUEST, Refusal
-from operations import fingerprints, rendering, submission
+from operations import fingerprints, payloads, rendering, submission
+from operations.accounts import choosing
 from operations.errors import IDEMPOTENCY_CONFLICT
 from operations.masking import scrub
 from operations.models import Operation
 from operations.requests import Submission, checked_key
 from operations.submission import CurrentTool
-from operations.writer import changing
+from operations.writer import Change, changing
 from recovery.models import Step, Workflow
+from recovery.workflows import access
 from recovery.workflows.requests import WorkflowRequest, rehearse
 from tenants import vault
 from tenants.models import Principal
@@ -93,7 +95,7 @@ def _create(
                 managed_workflow_id=workflow.id,
             )
             op = submission.admit(change, drafted)
-        _try_later_steps(op, request, tools)
+        accounts = [op.account, *_try_later_steps(change, op, request, tools)]
         change.event(op, "workflow_started", workflow=str(workflow.id), steps=request.names)
         change.flush()
         Step.objects.bulk_create(
@@ -103,6 +105,7 @@ def _create(
                 name=request.names[position],
                 tool_id=tool.id,
                 version_id=tool.version_id,
+                account=accounts[position],
                 sealed=vault.seal(exact_json.dumps(step.written).encode()) if position else "",
                 operation=None if position else op,
             )
@@ -113,9 +116,12 @@ def _create(
 
 
 def _try_later_steps(
-    first: Operation, request: WorkflowRequest, tools: Sequence[CurrentTool]
-) -> None:
-    """A step that is sure to be refused must not cost the effects of those before it."""
+    change: Change, first: Operation, request: WorkflowRequest, tools: Sequence[CurrentTool]
+) -> Iterator[str]:
+    """A step that is sure to be refused must not cost the effects of those before it.
+
+    Yields each step's account, as far as it is known.
+    """
     for position in range(1, len(tools)):
         trial = Operation(
             id=first.id,
@@ -123,6 +129,7 @@ def _try_later_steps(
             tenant_id=first.tenant_id,
             version_id=tools[position].version_id,
             submitted_version_id=tools[position].version_id,
+            requester=first.requester,
             created_at=first.created_at,
             on_behalf_of=first.on_behalf_of,
         )
@@ -132,6 +139,11 @@ def _try_later_steps(
             arguments, references = rehearse(trial.contract, written, request.names[:position])
             if not references:
                 rendering.bind(trial, arguments)
+            elif not choosing.depends_on(trial.contract, [each.at for each in references]):
+                scope = payloads.scope_of(trial, payloads.Payload(arguments))
+                trial.account = choosing.named_by(trial, scope)
+            choosing.require_usable(change, trial)
+        yield trial.account
 
 
 def _replay(agent: Principal, key_hash: str, request: WorkflowRequest, acts_for: str) -> Workflow:
@@ -139,6 +151,7 @@ def _replay(agent: Principal, key_hash: str, request: WorkflowRequest, acts_for:
         [op] = change.lock_all(Operation.objects.filter(key_hash=key_hash))
         workflow = Workflow.of(op)
         if workflow and _is_the_same(workflow, request, acts_for, fingerprints.is_rounded(op)):
+            access.require_its_accounts(agent, workflow)
             submission.count_repeat(change, op, "replayed")
             return workflow
         change.event(op, "key_conflict", tool=request.steps[0].tool)

@@ -13,6 +13,7 @@ from tenants.services.principals import (
     pin_agent,
     reactivate,
     revoke_agent,
+    set_accounts,
     set_email,
     set_password,
 )
@@ -40,6 +41,7 @@ __all__ = [
     "rewrap_keys",
     "rotate_data_key",
     "rotate_key",
+    "set_accounts",
     "set_email",
     "set_grants",
     "set_groups",

@@ -26,12 +26,14 @@ def add_agent(
     tools: str = "*",
     *,
     acts_for: str = "",
+    accounts: str = "*",
     expires_in: timedelta | None = None,
     actor: str = trail.COMMAND_LINE,
 ) -> tuple[Principal, str]:
     name = names.principal_name(name)
     username = _agent_username(tenant, name)
-    agent = _add(tenant, "agent", name, username, actor, acts_for=names.acts_for(acts_for))
+    limits = {"acts_for": names.acts_for(acts_for), "accounts": names.account_globs(accounts)}
+    agent = _add(tenant, "agent", name, username, actor, **limits)
     add_grant(agent, Role.AGENT, tools, actor=actor)
     return agent, issue_key(agent, expires_in=expires_in, actor=actor)
 
@@ -86,6 +88,11 @@ def reactivate(person: Principal, *, actor: str = trail.COMMAND_LINE) -> None:
 @transaction.atomic
 def pin_agent(agent: Principal, acts_for: str, *, actor: str = trail.COMMAND_LINE) -> None:
     _change(agent, "agent.pinned", actor, acts_for=names.acts_for(acts_for))
+
+
+@transaction.atomic
+def set_accounts(agent: Principal, globs: str, *, actor: str = trail.COMMAND_LINE) -> None:
+    _change(agent, "agent.accounts_set", actor, accounts=names.account_globs(globs))
 
 
 @transaction.atomic

@@ -14,7 +14,7 @@ from recovery.cases import claims, proposals
 from recovery.models import Case, Remedy
 from recovery.workflows import starting
 from recovery.workflows.requests import WorkflowRequest
-from tenants import services
+from tenants import accounts, services
 
 MARK = "acme-"
 TOOL = f"{MARK}refund"
@@ -50,6 +50,7 @@ def build_estate(world, operator) -> dict:
     decisions.decide(person, granted.pk, Decision.Choice.APPROVE, granted.digest, "")
     counting.catch_up()
 
+    account = accounts.set_account(tenant.pk, f"{MARK}shop", {"TOKEN": "one", "SECOND": "two"})
     wish = budgets.Wish(f"{MARK}budget", "1h", count="1000")
     return {
         "tool": done.tool_id,
@@ -70,6 +71,8 @@ def build_estate(world, operator) -> dict:
         "next_version": free.version + 1,
         "event": Event.objects.get(chain=done.pk, seq=1).pk,
         "budget": budgets.set_budget(tenant, wish).pk,
+        "account": account.pk,
+        "account_name": account.name,
         "provider": world.sandbox.url,
         "endpoint": callbacks.add(tenant.pk, "test", f"{world.sandbox.url}/{MARK}hook")[0].pk,
         **_principals(world, agent, person),

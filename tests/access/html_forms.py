@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 from html.parser import HTMLParser
 from urllib.parse import urljoin
 
+# A password is not kept for its typist.
+_NOT_TEXT = ("checkbox", "radio", "password")
+
 
 @dataclass
 class Form:
@@ -35,7 +38,7 @@ class _Reader(HTMLParser):
             form.buttons.append((target, {name: value} if name else {}))
         elif name and kind == "hidden":
             self.form.hidden.setdefault(name, []).append(value)
-        elif name and tag in ("input", "textarea") and kind not in ("checkbox", "radio"):
+        elif name and tag in ("input", "textarea") and kind not in _NOT_TEXT:
             self.form.texts[name] = value
 
     def handle_endtag(self, tag):

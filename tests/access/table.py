@@ -25,6 +25,8 @@ class Route:
     is_blank: bool = False
     # Others are not refused; there is just nothing for them to do.
     is_quiet: bool = False
+    # In another tenant it makes an object of that name.
+    adds: bool = False
 
     def __str__(self) -> str:
         return f"{self.method} /{self.pattern}{self.query}"
@@ -82,6 +84,13 @@ API = [
         post("/<str:id>/compensate", AGENT | OPERATOR, "done"),
     ),
     get("api/v1/tools", ALL),
+    *under(
+        "api/v1/accounts",
+        get("", ADMIN),
+        get("/<str:name>", ADMIN, "account_name"),
+        Route("PUT", "/<str:name>", ADMIN, "account_name", {"values": {"TOKEN": "new"}}, adds=True),
+        Route("DELETE", "/<str:name>", ADMIN, "account_name"),
+    ),
     *under(
         "api/v1/approvals",
         get("", PEOPLE),
@@ -209,7 +218,16 @@ CONSOLE = [
         *keys_and_grants("agent", "agent"),
         button("rotate_key", ADMIN, "agent", grace="1h"),
         button("pin", ADMIN, "agent", acts_for="someone"),
+        button("set_accounts", ADMIN, "agent", accounts="eu-*"),
         button("revoke", ADMIN, "agent"),
+    ),
+    *under(
+        "admin/tenants/account/",
+        *pages(ADMIN, "account", "?q=shop"),
+        *adding(name="new", value_name="TOKEN", value="a-token"),
+        button("set_values", ADMIN, "account", new_name="THIRD", new_value="a-token"),
+        button("unset", ADMIN, "account", name="SECOND"),
+        button("remove", ADMIN, "account"),
     ),
     *under(
         "admin/tenants/person/",

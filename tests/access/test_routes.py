@@ -90,7 +90,7 @@ class Visits:
             is_found = re.fullmatch("[^?]*/change/", first.get("Location", ""))
             return client.get(first["Location"]) if is_found else first
         options = {"format": "json", "headers": {"Idempotency-Key": "k"}} if is_api else {}
-        return client.post(address, self._filled(route.data), **options)
+        return getattr(client, route.method.lower())(address, self._filled(route.data), **options)
 
     def _filled(self, value):
         if isinstance(value, dict):
@@ -108,15 +108,19 @@ def visits(world, monkeypatch, settings):
 
 def fault_in(outcome, visitor, route):
     # What the visitor asked for may be said back.
-    unasked = re.sub(f'tool={MARK}|`{MARK}refund`|name="tool" value="{MARK}', "", outcome.text)
+    unasked = re.sub(
+        f'tool={MARK}|`{MARK}(refund|shop)`|name="tool" value="{MARK}', "", outcome.text
+    )
     if visitor in route.who:
         if outcome.was_refused or outcome.status >= 400:
             return "is refused"
-        if route.method == "POST":
+        if route.method != "GET":
             return not outcome.changed_the_tenant and "changes nothing, or is not audited"
         return MARK not in outcome.text and not route.is_blank and "is shown nothing"
     if outcome.changed_the_tenant:
         return "changes the tenant"
+    if visitor == "other tenant" and route.adds:
+        return "SECOND" in outcome.text and "is shown the tenant's things"
     if visitor not in ALL and MARK in unasked:
         return "is shown the tenant's things"
     if visitor == "other tenant" and route.on and outcome.status != 404:
