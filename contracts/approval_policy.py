@@ -4,9 +4,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from decimal import ROUND_UP, Decimal, InvalidOperation
 
+from contracts import currencies
 from contracts.format import Contract
 from contracts.format.approval import Approval, Tier
 from contracts.templates import Scope, TemplateFailure
+from foundation import money
 
 NEED_APPROVAL_BY_DEFAULT = ("financial", "destructive", "permission")
 _LARGEST_AMOUNT = Decimal(10) ** 20
@@ -55,13 +57,30 @@ def _tier(contract: Contract, scope: Scope) -> tuple[Tier | None, str]:
     tiers = policy_of(contract).tiers
     if not tiers:
         return None, ""
-    amount = amount_of(contract, scope)
+    amount, varies = amount_of(contract, scope), currencies.varies(contract)
+    currency = contract.currency.code(scope) if contract.currency else ""
+    own = [tier for tier in tiers if tier.currency == currency or not (tier.currency or varies)]
+    if not own:
+        cause = f"No tier is in {currency}" if currency else "The amount's currency is not known"
+        return _strictest(contract), f"{cause}, so the highest tier applies."
     if amount is None:
-        return tiers[-1], "The amount could not be worked out, so the highest tier applies."
-    for tier in reversed(tiers):
+        return own[-1], "The amount could not be worked out, so the highest tier applies."
+    for tier in reversed(own):
         if abs(amount) > tier.above:
-            return tier, f"The amount is above {tier.above:f}."
+            above = money.show(tier.above, currency) if currency else f"{tier.above:f}"
+            return tier, f"The amount is above {above}."
     return None, ""
+
+
+def _strictest(contract: Contract) -> Tier:
+    """Of each currency's highest tier, the one that needs most people, of the fewest groups."""
+    policy = policy_of(contract)
+
+    def demands(tier: Tier) -> tuple[int, bool, int]:
+        groups = policy.groups if tier.groups is None else tier.groups
+        return tier.approvers or policy.approvers, bool(groups), -len(groups)
+
+    return max({tier.currency: tier for tier in policy.tiers}.values(), key=demands)
 
 
 def _by_condition(contract: Contract, scope: Scope) -> str:

@@ -31,6 +31,7 @@ def bind(op: Operation, arguments: dict[str, Any]) -> None:
     op.target = _headline(contract.target, shown)
     op.target_hash = fingerprints.target_hash(op, target)
     op.amount = amount_of(contract, scope)
+    op.currency = contract.currency.code(scope) if contract.currency else ""
     # A web process may lack the variables that workers have; the worker then resolves it.
     with suppress(NotConfigured):
         op.destination = calls.destination(contract)

@@ -119,7 +119,8 @@ class ToolFacts:
             return "always"
         policy, twins = self.policy, self.contract.duplicates
         when = [f"when {code(policy.when)}"] if isinstance(policy.when.source, str) else []
-        when += [f"above {policy.tiers[0].above:f}"] if policy.tiers else []
+        lowest = {tier.currency or "": tier.above for tier in reversed(policy.tiers)}
+        when += [f"above {above:f} {currency}".strip() for currency, above in lowest.items()]
         when += ["for a repeat"] if twins and twins.then == "ask" else []
         return ", or ".join(when) or "never"
 

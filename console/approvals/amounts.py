@@ -7,19 +7,8 @@ from decimal import Decimal
 from typing import Any
 
 from contracts.format import Contract
+from foundation import money
 
-# Digits after the point. Currencies on which ISO 4217 and payment providers differ, such as ISK
-# and HUF, are left out: a wrong guess is out by a hundredfold.
-_DIGITS = {
-    code: digits
-    for digits, codes in {
-        0: "CLP JPY KRW PYG VND XAF XOF",
-        2: "AED AUD BRL CAD CHF CNY CZK DKK EGP EUR GBP HKD ILS INR KES MXN MYR NGN NOK NZD PHP "
-        "PLN RON SAR SEK SGD THB TRY UAH USD ZAR",
-        3: "BHD JOD KWD OMR TND",
-    }.items()
-    for code in codes.split()
-}
 # "In dollars, not cents" and "in tenths of cents" name no unit that can be relied on.
 _UNCLEAR = re.compile(r"\b(not|never|rather|instead|than|\w+ths?|per|major|dollars|euros)\b", re.I)
 _MINOR = re.compile(r"\b(smallest|minor|lowest) (currency )?(units?|denomination)\b", re.I)
@@ -37,19 +26,21 @@ class Unit:
         """The number that is sent is always among what is shown."""
         amount = Decimal(str(number))
         word = self.word.removesuffix("s") if abs(amount) == 1 else self.word
-        counted = f"{_grouped(amount)} {word}".strip()
-        digits = _DIGITS.get(self.currency)
+        counted = f"{money.grouped(amount)} {word}".strip()
         if self.word == "cents" and not self.currency:
-            return f"{counted} ({_grouped(amount, 2)})"
+            return f"{counted} ({money.grouped(amount, 2)})"
+        digits = money.digits_of(code) if (code := money.code_of(self.currency)) else None
         if digits is None or not self.word or (self.word == "cents" and digits != 2):
             return counted
-        money = f"{self.currency} {_grouped(amount, digits)}"
-        return f"{money} ({counted})" if digits else money
+        return money.show(amount, code) + (f" ({counted})" if digits else "")
 
 
 def unit_of(contract: Contract, name: str, arguments: Mapping[str, Any]) -> Unit | None:
     """None for an argument that is not known to be an amount, such as a numeric id."""
     words = description_of(contract, name)
+    if contract.currency and name == amount_argument(contract):
+        code = contract.currency.code({"args": arguments})
+        return Unit("cents" if code in ("USD", "EUR") else "minor units", code)
     stated = arguments.get("currency") or arguments.get("currency_code")
     currency = stated.upper() if isinstance(stated, str) else ""
     if not _UNCLEAR.search(words):
@@ -58,7 +49,7 @@ def unit_of(contract: Contract, name: str, arguments: Mapping[str, Any]) -> Unit
         if (cents := _CENTS.search(words)) or name.endswith("_cents"):
             whose = cents[1] or "" if cents else ""
             named = _OF_CENTS.get(whose.lower(), whose.upper())
-            return Unit("cents", named if named in _DIGITS and not currency else currency)
+            return Unit("cents", currency or money.code_of(named))
     return Unit() if name == amount_argument(contract) else None
 
 
@@ -85,10 +76,3 @@ def shown(contract: Contract, name: str, value: Any, arguments: Mapping[str, Any
 def description_of(contract: Contract, name: str) -> str:
     schema = contract.arguments.get("properties", {}).get(name)
     return str(schema.get("description", "")) if isinstance(schema, dict) else ""
-
-
-def _grouped(amount: Decimal, digits: int = 0) -> str:
-    """With the point moved left by `digits`. Nothing is rounded."""
-    sign, figures, exponent = amount.as_tuple()
-    whole, _, fraction = f"{Decimal((sign, figures, int(exponent) - digits)):,f}".partition(".")
-    return f"{whole}.{fraction.rstrip('0').ljust(digits, '0')}".removesuffix(".")

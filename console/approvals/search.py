@@ -17,7 +17,7 @@ _OF_THE_OPERATION = (
 _FIELDS = ("tool__name", "status", "ending", *(f"operation__{f}" for f in _OF_THE_OPERATION))
 # Whole or in part, as pages show them.
 _ID = re.compile(r"[0-9a-f-]{8,}", re.I)
-_AMOUNT = re.compile(r"[$€£¥]?(\d{1,3}(,\d{3}){1,5}|\d{1,18})(\.\d{1,8})?")
+_AMOUNT = re.compile(r"[$€£¥₩₹]?(\d{1,3}(,\d{3}){1,5}|\d{1,18})(\.\d{1,8})?")
 
 
 def matching(tenant_id: int, text: str) -> Q:

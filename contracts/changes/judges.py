@@ -101,7 +101,10 @@ def if_others_may_approve(edit: Edit) -> bool:
 
 
 def if_any_amount_needs_less(edit: Edit) -> bool:
+    """A currency without tiers gets the strictest of all, so any change among several may tell."""
     old, new = edit.before, edit.after
+    if old.tiers and len({tier.currency for tier in (*old.tiers, *new.tiers)}) > 1:
+        return True
     for floor in {tier.above for tier in (*old.tiers, *new.tiers)}:
         was_certain, approvers, groups = _needed_above(old, floor)
         is_certain, new_approvers, new_groups = _needed_above(new, floor)

@@ -54,7 +54,7 @@ _TABLE: dict[str, dict[str, Judge]] = {
         "decide_within": SAFE,
         "valid_for": Judge(when.if_more, "an older approval still counts"),
     },
-    "Tier": {"above approvers groups": _TIERS},
+    "Tier": {"above currency approvers groups": _TIERS},
     "Duplicates": {
         "same": Judge(when.if_any_gained, _TWINS),
         "within": Judge(when.if_less, _TWINS),

@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from contracts.format.base import AnyCase, Count, Expression, OneOrMany, PositiveDuration, Section
+from contracts.format.currency import Code
 
 Groups = Annotated[tuple[Annotated[str, Field(min_length=1), AnyCase], ...], OneOrMany]
 
@@ -15,12 +16,14 @@ class Tier(Section):
     """What a larger amount needs, whatever `when` says. Unset keys are the section's."""
 
     above: Annotated[Decimal, Field(ge=0)]
+    currency: Code | None = None
+    """Of `above`. Needed where the contract's calls may be in different currencies."""
     approvers: Count | None = None
     groups: Groups | None = None
 
 
 def _ascending(tiers: tuple[Tier, ...]) -> tuple[Tier, ...]:
-    if len({tier.above for tier in tiers}) < len(tiers):
+    if len({(tier.above, tier.currency) for tier in tiers}) < len(tiers):
         raise ValueError("two tiers have the same `above`")
     return tuple(sorted(tiers, key=lambda tier: tier.above))
 
@@ -33,7 +36,7 @@ class Approval(Section):
     groups: Groups = ()
     """Each approver must be in one of these."""
     tiers: Annotated[tuple[Tier, ...], OneOrMany, AfterValidator(_ascending)] = ()
-    """The highest one that the contract's `amount` is above applies."""
+    """The highest one that the contract's `amount` is above, in its currency, applies."""
     require_on_behalf_of: bool = False
     """Refuse a call that does not say for whom it is made."""
     decide_within: PositiveDuration = timedelta(hours=24)

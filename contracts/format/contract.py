@@ -22,6 +22,7 @@ from contracts.format.base import (
     TextTemplate,
 )
 from contracts.format.call import CallSection, Idempotency
+from contracts.format.currency import Currency
 from contracts.format.pacing import Duplicates, Limits, Reconcile, Retry
 from contracts.format.reads import Author, Listing, Lookup, Precondition, Statement, Status
 from contracts.format.recovery import Compensation, Recovery
@@ -96,6 +97,8 @@ class Contract(Section):
     """The name of the account whose values `${account.NAME}` reads."""
     amount: Expression | None = None
     """What budgets sum and approval tiers compare."""
+    currency: Currency | None = None
+    """A code such as usd, or an expression. `amount` is then in that currency's minor unit."""
     target: Template | None = None
     """Operations on one target run one at a time."""
     duplicates: Annotated[Duplicates | None, _OR_FALSE] = None

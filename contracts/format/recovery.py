@@ -14,6 +14,9 @@ from contracts.format.base import (
     Section,
     TextTemplate,
 )
+from contracts.format.currency import Code
+
+_Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class Compensation(Section):
@@ -38,8 +41,8 @@ class Recovery(Section):
     """A link into the provider's dashboard."""
     priority: Annotated[Literal["urgent", "high", "normal", "low"], AnyCase] | None = None
     """Where a case starts, in place of what the tool's `effect` implies."""
-    large_amount: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 100_000
-    """From this `amount` up, a case starts one priority higher."""
+    large_amount: _Amount | dict[Code, _Amount] = 100_000
+    """From this `amount` up, a case starts one priority higher. One number, or one by currency."""
     target: PositiveDuration | None = None
     """How soon a case should be closed, in place of its priority's service target."""
     abandon_policies: Annotated[tuple[str, ...], OneOrMany] = ("write_off",)

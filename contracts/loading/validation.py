@@ -194,6 +194,9 @@ def _contradictions(contract: Contract) -> Iterator[Mistake]:
         yield ("lookup", "max_age"), "must be longer than `settle`"
     if contract.approval and contract.approval.tiers and contract.amount is None:
         yield ("approval", "tiers"), "needs the contract's `amount`, to know what to compare"
+    tiers = contract.approval.tiers if contract.approval else ()
+    if contract.currency is None and any(tier.currency for tier in tiers):
+        yield ("approval", "tiers"), "a tier's `currency` needs the contract's `currency`"
     for index, rule in enumerate(contract.call.outcomes):
         if rule.outcome in (Outcome.FAILED, Outcome.RETRY) and not (rule.status or rule.when):
             yield (
@@ -216,6 +219,8 @@ def _kept_in_the_clear(contract: Contract) -> Iterator[Mistake]:
     for name in contract.sensitive:
         if amount and amount.mentions("args", *name.split(".")):
             yield ("amount",), f"is stored unencrypted, so it cannot read the sensitive `{name}`"
+        if contract.currency and contract.currency.mentions("args", *name.split(".")):
+            yield ("currency",), f"is stored unencrypted, so it cannot read the sensitive `{name}`"
     for name in contract.sensitive_in_answers:
         if object_id and object_id.mentions(*answer_paths.BODY, *name.split(".")):
             yield ("call", "object_id"), f"is stored unencrypted, and `{name}` is sensitive"

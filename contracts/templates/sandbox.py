@@ -13,7 +13,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from contracts.templates import arithmetic
 from contracts.templates.absence import Blank, Missing, Omitted, Untagged
-from foundation import exact_json
+from foundation import exact_json, money
 from foundation.numbers import LongNumber, as_decimal, exact, is_in_range
 
 MAX_OUTPUT = 4 * 1024 * 1024
@@ -64,6 +64,17 @@ def _join(values: Any, separator: str = "") -> str:
 def _replace(text: str, old: str, new: str) -> str:
     require_room(text.count(old) * len(new))
     return text.replace(old, new)
+
+
+def _money(minor_units: Any, currency: Any) -> str:
+    """In a headline, what cannot be shown as money is still shown."""
+    if isinstance(minor_units, bool) or not isinstance(minor_units, int | float):
+        return as_text(minor_units)
+    amount = as_decimal(minor_units) if is_in_range(minor_units) else None
+    if amount is not None and (code := money.code_of(currency)):
+        return money.show(amount, code)
+    named = f" of {currency}" if isinstance(currency, str) else ""
+    return f"{as_text(minor_units)} minor units{named}"
 
 
 def _sum(values: Any, attribute: Any = None, start: Any = 0) -> Any:
@@ -204,6 +215,7 @@ def _environment() -> DataEnvironment:
         "tojson": lambda value: exact_json.dumps(value, default=_not_data),
         "fromjson": lambda text: exact_json.loads(text),
         "isotime": lambda epoch: f"{datetime.fromtimestamp(epoch, UTC):%Y-%m-%dT%H:%M:%SZ}",
+        "money": _money,
         "join": _join,
         "replace": _replace,
         "format": arithmetic.formatted,

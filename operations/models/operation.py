@@ -72,6 +72,8 @@ class Operation(models.Model):
     sealed = models.TextField(default="")
     summary = models.TextField(default="")
     amount = models.DecimalField(max_digits=38, decimal_places=8, null=True)
+    # Its ISO 4217 code. Empty if the contract names none, or it could not be worked out.
+    currency = models.TextField(default="")
     destination = models.TextField(default="")
     purged_at = models.DateTimeField(null=True)
 

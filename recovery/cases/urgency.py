@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from django.conf import settings
 
+from contracts import currencies
 from contracts.format import Contract
 from contracts.format.contract import EffectKind
 from operations.knowledge import DUPLICATE_EFFECT
@@ -35,8 +36,16 @@ _HARM_IS_KNOWN = (
 def priority_of(op: Operation, cause: str) -> Priority:
     rule = op.contract.recovery
     usual = Priority[rule.priority.upper()] if rule.priority else _BY_EFFECT[op.contract.effect]
-    is_large = op.amount is not None and abs(float(op.amount)) >= rule.large_amount
-    return raised(usual, is_large + (cause in _HARM_IS_KNOWN))
+    return raised(usual, _is_large(op) + (cause in _HARM_IS_KNOWN))
+
+
+def _is_large(op: Operation) -> bool:
+    """Where calls may be in any currency, a lone number is in US cents."""
+    contract, large = op.contract, op.contract.recovery.large_amount
+    currency = op.currency or currencies.stated_in(contract, op.arguments)
+    if not isinstance(large, dict):
+        large = {"USD" if currencies.varies(contract) else currency: large}
+    return op.amount is not None and currency in large and abs(op.amount) >= large[currency]
 
 
 def raised(priority: int, steps: int = 1) -> Priority:

@@ -1,7 +1,7 @@
 # Also the compensation of a refund.
 name: payments.charge
 description: Charge the customer.
-summary: "Charge {{ args.amount }} cents"
+summary: "Charge {{ args.amount | money('usd') }}"
 owner: payments team
 effect: financial
 arguments:
@@ -11,6 +11,7 @@ arguments:
     amount: {type: integer, minimum: 1, description: In cents.}
     reverses: {type: string, description: The refund that this charge offsets.}
 amount: args.amount
+currency: usd
 http:
   base_url: ${PAYMENTS_URL}
   headers: {Authorization: "Bearer ${PAYMENTS_KEY}"}

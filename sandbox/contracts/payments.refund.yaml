@@ -1,7 +1,7 @@
 # The keyed tier: the provider remembers an idempotency key, and can be searched as well.
 name: payments.refund
 description: Refund part or all of a charge.
-summary: "Refund {{ args.amount }} cents of {{ args.charge }}"
+summary: "Refund {{ args.amount | money('usd') }} of {{ args.charge }}"
 owner: payments team
 effect: financial
 arguments:
@@ -13,6 +13,7 @@ arguments:
     note: {type: string}
 immaterial: [note]
 amount: args.amount
+currency: usd
 http:
   base_url: ${PAYMENTS_URL}
   headers: {Authorization: "Bearer ${PAYMENTS_KEY}"}

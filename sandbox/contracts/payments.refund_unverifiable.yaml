@@ -1,7 +1,7 @@
 # The unverifiable tier: no key and no lookup, so a doubtful call goes to a person.
 name: payments.refund_unverifiable
 description: Refund a charge at a provider that cannot be asked what it did.
-summary: "Refund {{ args.amount }} cents of {{ args.charge }}"
+summary: "Refund {{ args.amount | money('usd') }} of {{ args.charge }}"
 owner: payments team
 runbook: >
   Open the provider's ledger and search it for the operation's tag.
@@ -16,6 +16,7 @@ arguments:
     note: {type: string}
 immaterial: [note]
 amount: args.amount
+currency: usd
 http:
   base_url: ${PAYMENTS_URL}
   headers: {Authorization: "Bearer ${PAYMENTS_KEY}"}

@@ -1,7 +1,7 @@
 # The verified tier: no idempotency key, so a call is sent again only once a lookup proves it absent.
 name: payments.refund_verified
 description: Refund a charge at a provider that takes no idempotency key.
-summary: "Refund {{ args.amount }} cents of {{ args.charge }}"
+summary: "Refund {{ args.amount | money('usd') }} of {{ args.charge }}"
 owner: payments team
 effect: financial
 arguments:
@@ -13,6 +13,7 @@ arguments:
     note: {type: string}
 immaterial: [note]
 amount: args.amount
+currency: usd
 http:
   base_url: ${PAYMENTS_URL}
   headers: {Authorization: "Bearer ${PAYMENTS_KEY}"}

@@ -49,7 +49,7 @@ def test_an_approver_approves_one_refund_and_rejects_another(open_inbox, world, 
     expect(page.get_by_text("23 hours left")).to_have_count(2)
     look_over(page)
 
-    page.get_by_role("link", name="Refund 12500 cents of ch_1").click()
+    page.get_by_role("link", name="Refund $125.00 of ch_1").click()
     expect(page.get_by_role("figure")).to_contain_text("unverified")
     expect(page.get_by_role("figure")).to_contain_text("It came broken.")
     expect(page.get_by_text("The customer sees both entries.")).to_be_visible()
@@ -59,7 +59,7 @@ def test_an_approver_approves_one_refund_and_rejects_another(open_inbox, world, 
     world.settle()
     assert [entry.fields["amount"] for entry in world.provider.ledger.effects()] == [12_500]
 
-    page.get_by_role("link", name="Refund 99000 cents of ch_<b>2</b>").click()
+    page.get_by_role("link", name="Refund $990.00 of ch_<b>2</b>").click()
     expect(
         page.locator("dd", has_text="<img src=x onerror=alert(1)>U+202EevilU+200B")
     ).to_be_visible()
@@ -77,7 +77,7 @@ def test_an_approver_approves_one_refund_and_rejects_another(open_inbox, world, 
 def test_a_stale_page_is_refused_and_the_new_one_shows_what_changed(open_inbox, world):
     op = refund(world, tool=world.tool())
     page = open_inbox()
-    page.get_by_role("link", name="Refund 20000").click()
+    page.get_by_role("link", name="Refund $200.00").click()
     world.tool(call={"form": {"amount": "{{ args.amount * 10 }}"}})
     page.get_by_label("Comment").fill("Checked with the bank.")
     press(page, "Approve")
@@ -127,11 +127,11 @@ def test_twins_and_changed_targets_show_while_deciding(open_inbox, world, second
     limits = [world.submit(world.tool(TOOL), {"account": f"acc_{n}", "limit": n}) for n in (1, 2)]
     world.settle()
     page = open_inbox(**PHONE)
-    page.get_by_role("link", name="Refund 20000").click()
+    page.get_by_role("link", name="Refund $200.00").click()
     warning = page.locator(".o-note", has_text="This may be a repeat")
     expect(warning).to_contain_text("Succeeded")
     expect(page.get_by_text("through payments.refund")).to_contain_text("for customer-1")
-    expect(page.get_by_text("when the amount is above 10,000 cents (100.00).")).to_be_visible()
+    expect(page.get_by_text("when the amount is above $100.00 (10,000 cents).")).to_be_visible()
     look_over(page)
 
     page.go_back()
@@ -139,7 +139,7 @@ def test_twins_and_changed_targets_show_while_deciding(open_inbox, world, second
     press(page, "Review together")
     expect(warning).to_contain_text("Succeeded")
     look_over(page)
-    page.get_by_label("Refund 20000").uncheck()
+    page.get_by_label("Refund $200.00").uncheck()
     change_behind_our_back(world)
     press(page, "Approve ticked")
     expect(page.get_by_text("You approved 1 of 2.")).to_be_visible()
@@ -152,7 +152,7 @@ def test_an_approved_call_shows_what_became_of_it(open_inbox, world, second):
     set_budget(world.tenant, Wish("daily", "1d", amount="30000"))
     failing, stopped = refund(world), refund(world, 40_000)
     page = open_inbox()
-    page.get_by_role("link", name="Refund 40000").click()
+    page.get_by_role("link", name="Refund $400.00").click()
     page.get_by_label("Comment").fill("Half written")
     world.faults.add("rejected")
     for op in (failing, stopped):

@@ -118,20 +118,20 @@ def test_approvals_are_found_by_what_people_know_of_them(world, approver):
         assert listed(words) == [], words
 
 
-def with_amount(description, **changes):
+def with_amount(description):
     arguments = {"properties": {"amount": {"description": description}}}
-    return caches.parse(sandbox_contract("payments.refund", arguments=arguments, **changes))
+    return caches.parse(sandbox_contract("payments.refund", arguments=arguments, currency=None))
 
 
 @pytest.mark.parametrize(
     ("description", "currency", "number", "shown"),
     [
         ("In cents.", None, 123_456, "123,456 cents (1,234.56)"),
-        ("In cents.", "eur", -1, "EUR -0.01 (-1 cent)"),
-        ("In US cents.", None, 100, "USD 1.00 (100 cents)"),
+        ("In cents.", "eur", -1, "-€0.01 (-1 cent)"),
+        ("In US cents.", None, 100, "$1.00 (100 cents)"),
         ("In cents.", "jpy", 5000, "5,000 cents"),
         ("In the currency's smallest unit, such as cents.", None, 5000, "5,000 minor units"),
-        ("In the currency's smallest unit, such as cents.", "jpy", 5000, "JPY 5,000"),
+        ("In the currency's smallest unit, such as cents.", "jpy", 5000, "¥5,000"),
         ("In minor units.", "KWD", 5000, "KWD 5.000 (5,000 minor units)"),
         ("In minor units.", "isk", 5000, "5,000 minor units"),
         ("In dollars, not in cents.", "usd", 5000.5, "5,000.5"),
@@ -164,7 +164,7 @@ def test_a_policy_is_put_in_words_or_else_quoted(condition, words):
 
 def test_a_tier_is_named_with_its_unit(world, approver):
     op = refund(world, tool=world.tool(approval={"tiers": [{"above": 15_000}]}))
-    assert "is above 15,000 cents (150.00)." in text(browser_of(approver).get(page_of(op)))
+    assert "is above $150.00." in text(browser_of(approver).get(page_of(op)))
 
 
 def test_a_budget_is_changed_or_removed_only_as_it_was_seen(world):

@@ -62,7 +62,7 @@ def test_a_person_sees_what_will_be_compensated_and_chooses(desk, world, visit):
     shows(visit(desk.case(unknown)), "Its workflow then compensates `y`.")
     desk.remedy(unknown, "abandon")
     page = visit(Workflow.objects.get(pk=stuck["id"]))
-    shows(page, "Will be compensated: Refund 900 cents of y", "so it is left alone")
+    shows(page, "Will be compensated: Refund $9.00 of y", "so it is left alone")
     assert_accessible(page)
     page.get_by_label("Nobody has compensated").check()
     click(page, "Compensate the workflow")

@@ -1,6 +1,6 @@
 name: stripe.payment_intent
 description: Charge a saved card while its holder is away, by creating and confirming a payment intent.
-summary: "Charge {{ args.amount }} (smallest unit of {{ args.currency }}) to {{ args.customer }}"
+summary: "Charge {{ args.amount | money(args.currency) }} to {{ args.customer }}"
 effect: financial
 arguments:
   type: object
@@ -17,6 +17,7 @@ arguments:
 immaterial: [description]
 sensitive_result: [client_secret, error.payment_intent.client_secret]
 amount: args.amount
+currency: args.currency
 duplicates: {same: [customer, amount, currency], within: 24h, then: refuse}
 approval: {when: true}
 
@@ -72,9 +73,13 @@ webhook:
 
 compensation:
   tool: stripe.refund
-  arguments: {charge: "{{ result.latest_charge }}", amount: "{{ args.amount }}"}
+  arguments:
+    charge: "{{ result.latest_charge }}"
+    amount: "{{ args.amount }}"
+    currency: "{{ args.currency }}"
   residual: The customer sees the charge and the refund, and Stripe keeps its fee.
 recovery:
+  large_amount: {usd: 100000, eur: 100000, gbp: 100000}
   dashboard: "https://dashboard.stripe.com/customers/{{ args.customer }}"
 runbook: >-
   Among the customer's payments, look for one whose metadata oncely_operation is this operation's

@@ -1,6 +1,6 @@
 name: stripe.refund
 description: Refund part or all of a Stripe charge. A refund cannot be taken back.
-summary: "Refund {{ args.amount }} (smallest currency unit) of {{ args.charge }}"
+summary: "Refund {{ args.amount | money(args.currency) }} of {{ args.charge }}"
 effect: financial
 arguments:
   type: object
@@ -14,8 +14,10 @@ arguments:
       type: integer
       minimum: 1
       description: In the currency's smallest unit, such as cents.
+    currency: {type: string, pattern: "^[A-Za-z]{3}$", description: "The charge's, such as usd."}
     reason: {type: string, enum: [duplicate, fraudulent, requested_by_customer]}
 amount: args.amount
+currency: args.currency
 target: "stripe:{{ args.charge }}"
 duplicates: {same: [charge, amount], within: 24h, then: refuse}
 approval: {when: true}
@@ -40,6 +42,11 @@ call:
     - {status: [424, 500], is: unknown, cause: in_progress}
     - {status: 400, when: "'idempotency_error' in response.text", is: unknown, cause: in_progress}
     - {status: [400, 402], when: "response.headers.get('stripe-should-retry') == 'true'", is: retry}
+# Stripe refunds in the charge's currency, whatever the agent says that it is.
+precondition:
+  path: "/v1/charges/{{ args.charge }}"
+  require: args.currency is undefined or args.currency | lower == response.json.currency
+  show: {currency: "{{ response.json.currency }}"}
 idempotency: {header: Idempotency-Key, window: 24h}
 
 lookup:
@@ -67,6 +74,7 @@ reconcile: {pending: 60d, max_delay: 1h}
 recheck: [1d, 7d, 14d, 30d, 45d]
 
 recovery:
+  large_amount: {usd: 100000, eur: 100000, gbp: 100000}
   dashboard: "https://dashboard.stripe.com/payments/{{ args.charge }}"
 runbook: >-
   Open the payment and look for a refund whose metadata oncely_operation is this operation's tag.
