@@ -9,6 +9,7 @@ from approvals import preconditions, terms
 from approvals.eligibility import standing_approvers
 from approvals.messages import announce_approval
 from approvals.models import Approval
+from approvals.observing.waivers import waives_approval
 from contracts.approval_policy import Requirement, policy_of, requirement
 from foundation.ids import new_id
 from operations import payloads, planning
@@ -29,13 +30,14 @@ REASONS_FOR_ASKING_AGAIN: dict[str, str] = {
 
 def is_approved(change: Change, op: Operation) -> Verdict | None:
     """Asked at planning, and again in the transaction that commits each attempt."""
-    needed = requirement(op.contract, payloads.scope_of(op), is_twin=op.twin_id is not None)
     if op.approval_id is None:
-        return _ask(change, op, needed, None) if needed else None
+        needed = _required(op)
+        if needed is None or waives_approval(change, op, needed):
+            return None
+        return _ask(change, op, needed, None)
 
     approval = latest(change, op)
-    # Once a person was asked, no later contract lets the call go without one.
-    needed = needed or Requirement(approval.needed, tuple(approval.groups), approval.why)
+    needed = needed_of(op, approval)
     if approval.is_pending and change.now >= approval.expires_at:
         end(change, op, approval, Status.EXPIRED, "Nobody decided in time.")
         return Stop("approval_expired", approval.ending)
@@ -48,6 +50,15 @@ def is_approved(change: Change, op: Operation) -> Verdict | None:
     if approval.is_pending:
         return Ask(op.reason, approval.expires_at, op.detail)
     return _ask(change, op, needed, approval)
+
+
+def needed_of(op: Operation, approval: Approval) -> Requirement:
+    """Once a person was asked, no later contract lets the call go without one."""
+    return _required(op) or Requirement(approval.needed, tuple(approval.groups), approval.why)
+
+
+def _required(op: Operation) -> Requirement | None:
+    return requirement(op.contract, payloads.scope_of(op), is_twin=op.twin_id is not None)
 
 
 def grant_if_enough(approval: Approval, op: Operation) -> None:

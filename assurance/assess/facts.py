@@ -11,6 +11,7 @@ from django.db.models import Count
 from guardian.models import UserObjectPermission
 
 from approvals.models import Budget
+from approvals.observing.services import running
 from assurance.assess.markdown import NOT_PROVIDED, Basis, code, listed, text
 from assurance.assess.tool_facts import ToolFacts
 from assurance.drill.results import Check
@@ -130,6 +131,11 @@ def gather(tenant: Tenant) -> Facts:
     incidents = list(Incident.objects.filter(tool__tenant=tenant, closed_at=None))
     budgets = list(Budget.objects.filter(tenant=tenant))
     channels = list(Channel.objects.filter(tenant=tenant))
+    observed = {each.tool_id: each for each in running(now).filter(tool__tenant=tenant)}
+    # A retired tool matters only while it can still offset another.
+    in_use = {tool.name for tool in stored if tool.current and not tool.retired_at}
+    rules = [contract_of(current[name].pk).compensation for name in in_use]
+    in_use |= {rule.tool for rule in rules if rule}
 
     def about(name: str, version: ContractVersion) -> ToolFacts:
         compensation = contract_of(version.pk).compensation
@@ -141,6 +147,7 @@ def gather(tenant: Tenant) -> Facts:
             budgets=[budget for budget in budgets if budget.covers_tool(name)],
             channels=channels,
             incidents=[incident for incident in incidents if incident.version_id == version.pk],
+            observation=observed.get(version.tool_id),
             is_paused=covering(tenant.pk, version.tool_id).exists(),
         )
 
@@ -150,7 +157,7 @@ def gather(tenant: Tenant) -> Facts:
     return Facts(
         tenant=tenant,
         at=now,
-        tools=[about(name, version) for name, version in current.items()],
+        tools=[about(name, version) for name, version in current.items() if name in in_use],
         principals=list(principals.values()),
         channels=channels,
         unsettled=dict(unsettled.values_list("state").annotate(Count("pk"))),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
 
-from approvals.models import Budget
+from approvals.models import Budget, Observation
 from assurance.assess.markdown import NOT_PROVIDED, Basis, code, text
 from assurance.drill.plan import reads_the_tag
 from assurance.drill.results import FAULTS, PILLARS, Check, Result, Verdict, checks_for
@@ -41,6 +41,7 @@ class ToolFacts:
     budgets: list[Budget]
     channels: list[Channel]
     incidents: list[Incident]
+    observation: Observation | None
     is_paused: bool
 
     @property

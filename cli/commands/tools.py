@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from cli.commands.tool_drafts import import_, init
+from cli.commands.tool_plans import load, plan, prune_option, why_kept
 from cli.startup import prepare_database
 from connectors.preview import preview
 from contracts import loading, versions
@@ -19,7 +20,7 @@ tenant_option = click.option("--tenant", default="default", show_default=True)
 path_argument = click.argument("path", type=click.Path(path_type=Path))
 
 
-@click.group(commands=[init, import_])
+@click.group(commands=[init, import_, plan])
 def tools() -> None:
     """Check, apply and inspect tool contracts."""
 
@@ -34,31 +35,57 @@ def check(path: Path) -> None:
 
 @tools.command()
 @path_argument
+@prune_option
 @tenant_option
-def apply(path: Path, tenant: str) -> None:
+def apply(path: Path, prune: bool, tenant: str) -> None:
     """Store a contract, or a folder of them, as new versions: all or none."""
-    contracts = loading.load(path)
+    contracts = load(path, prune=prune)
     prepare_database()
-    for applied in versions.apply(get_tenant(tenant), contracts, "cli"):
+    whose = get_tenant(tenant)
+    if prune:
+        stored, retired = versions.apply_and_prune(whose, contracts, "cli")
+    else:
+        stored, retired = versions.apply(whose, contracts, "cli"), []
+    for applied in stored:
         change = "applied" if applied.changed else "unchanged"
+        change += ", back from retirement" if applied.is_back else ""
         click.echo(
             f"{applied.tool.name}: version {applied.version.number} {change}, "
             f"{_guarantee(applied.tool.pk, applied.version.pk)}"
         )
+    for name in retired:
+        click.echo(f"{name}: retired")
+    for tool in versions.left_out(whose, contracts) if prune else ():
+        click.echo(why_kept(tool))
+
+
+@tools.command()
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@tenant_option
+def retire(names: tuple[str, ...], tenant: str) -> None:
+    """Take no new call of a tool. Its keys replay, its open work finishes, and it can offset.
+
+    Applying its contract brings it back.
+    """
+    prepare_database()
+    retired = versions.retire(get_tenant(tenant), names, "cli")
+    for name in names:
+        click.echo(f"{name}: {'retired' if name in retired else 'already retired'}")
 
 
 @tools.command("list")
+@click.option("--retired", is_flag=True, help="Show the retired ones instead.")
 @tenant_option
-def list_(tenant: str) -> None:
+def list_(retired: bool, tenant: str) -> None:
     """Show each tool with its version, effect and guarantee."""
     prepare_database()
-    stored = Tool.objects.filter(tenant=get_tenant(tenant)).order_by("name")
-    rows = list(stored.values_list("name", "pk", "current_id", "current__number"))
+    stored = Tool.objects.filter(tenant=get_tenant(tenant), retired_at__isnull=not retired)
+    rows = list(stored.order_by("name").values_list("name", "pk", "current_id", "current__number"))
     width = max((len(name) for name, *_ in rows), default=0)
     for name, tool_id, version_id, number in rows:
         effect, guarantee = versions.contract_of(version_id).effect, _guarantee(tool_id, version_id)
         click.echo(f"{name:{width}}  v{number:<3} {effect:13}  {guarantee}")
-    if not rows:
+    if not rows and not retired:
         click.echo("No tools yet. Add some with: oncely tools apply PATH", err=True)
 
 

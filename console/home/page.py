@@ -43,6 +43,7 @@ def overview(request: HttpRequest) -> HttpResponse:
     chart, pauses = charts.context_of(request, scope), health.pauses_of(scope)
     open_now = sum(figures.open_counts(scope.operations).values(), Counter[str]())
     tools = health.health_of(scope, pauses)
+    in_use = [each for each in tools if not each.tool.retired_at]
     cases, approvals = _case_queues(scope), _approval_queue(scope)
     return show(
         request,
@@ -65,8 +66,9 @@ def overview(request: HttpRequest) -> HttpResponse:
             _worker_queue(scope, "Checks"),
         ],
         wide_pauses=[pause for pause in pauses if pause.tool_id is None],
-        tools=tools,
-        sending=sum(tool.is_well for tool in tools),
+        observations=[tool.observation for tool in tools if tool.observation],
+        tools=in_use,
+        sending=sum(tool.is_well for tool in in_use),
         troubled=[tool for tool in tools if tool.has_trouble_of_its_own],
     )
 

@@ -39,6 +39,7 @@ _TITLES = {
     "key_conflict": "Its key was used for another request, which was refused",
     "lookup_withdrawn": "The lookup that this relied on was withdrawn",
     "key_withdrawn": "The provider key that this relied on was withdrawn",
+    "hold_waived": "Not held, since its tool was observed",
     "revealed": "Sensitive values revealed",
     "restored": "The database went back in time",
     "case_noted": "Note added",
@@ -97,6 +98,8 @@ def _entry(
         title = f"{_SOURCES[Source(data['source'])]}: {meaning}"
         return Entry(event.at, title, tone, evidence=evidence.get(data["evidence"]))
     facts = [_fact(str(data[name])) for name in _FACTS_WORTH_SHOWING if data.get(name)]
+    if event.kind == "hold_waived":
+        return Entry(event.at, _TITLES[event.kind], "warn", facts=[data["rule"]])
     if event.kind != "moved":
         title = _TITLES.get(event.kind) or words.plain(event.kind).capitalize()
         return Entry(event.at, title, actor=actor, facts=facts)

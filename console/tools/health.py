@@ -5,6 +5,8 @@ from datetime import datetime
 
 from django.db.models import Q
 
+from approvals.models import Observation
+from approvals.observing.services import running
 from console.frame.scope import Scope
 from contracts.models import Tool
 from operations.models import Gate, Incident, Pause
@@ -19,6 +21,7 @@ class Health:
     circuit_is_open: bool
     slowed_until: datetime | None
     lookup_standing: str | None
+    observation: Observation | None
 
     @property
     def status(self) -> tuple[str, str]:
@@ -33,11 +36,11 @@ class Health:
             return "A call is stuck", "bad"
         if self.incidents:
             return (self.incidents[0].get_kind_display().capitalize(), "warn")
-        return "Sending", "good"
+        return ("Retired", "neutral") if self.tool.retired_at else ("Sending", "good")
 
     @property
     def is_well(self) -> bool:
-        return self.status[1] == "good"
+        return self.status[1] in ("good", "neutral")
 
     @property
     def has_trouble_of_its_own(self) -> bool:
@@ -55,6 +58,7 @@ def health_of(scope: Scope, pauses: list[Pause]) -> list[Health]:
     gates = {gate.tool_id: gate for gate in Gate.objects.filter(tool__in=scope.tools, account="")}
     incidents = list(Incident.objects.filter(tool__in=scope.tools, closed_at=None))
     statuses = lookup_statuses((pk, tool.current_id) for pk, tool in scope.tools.items())
+    observed = {each.tool_id: each for each in running(scope.now).filter(tool__in=scope.tools)}
 
     def one(tool: Tool) -> Health:
         gate = gates.get(tool.pk) or Gate()
@@ -66,6 +70,7 @@ def health_of(scope: Scope, pauses: list[Pause]) -> list[Health]:
             circuit_is_open=gate.open_until is not None,
             slowed_until=gate.slowed_until if is_slowed else None,
             lookup_standing=statuses.get(tool.current_id or 0),
+            observation=observed.get(tool.pk),
         )
 
     return [one(tool) for tool in scope.tools.values()]

@@ -11,7 +11,7 @@ from console.frame.navigation import Entry, Section
 from console.frame.responses import person_of, refusal_as_message, show
 from console.frame.scope import Scope, allowed
 from console.home import charts, figures
-from console.tools import health
+from console.tools import health, observing
 from contracts.format import Contract
 from contracts.models import Tool
 from contracts.versions import contract_of
@@ -35,13 +35,18 @@ class ToolAdmin(ConsoleAdmin):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         scope = Scope.of(request)
         paused, open_counts = health.pauses_of(scope), figures.open_counts(scope.operations)
+        tools = health.health_of(scope, paused)
         return show(
             request,
             "tools/tools.html",
             title="Tools",
             rows=[
                 (each, _contract(each.tool), open_counts[each.tool.pk].total())
-                for each in health.health_of(scope, paused)
+                for each in tools
+                if not each.tool.retired_at
+            ],
+            retired=[
+                (each, open_counts[each.tool.pk].total()) for each in tools if each.tool.retired_at
             ],
             global_pauses=[pause for pause in paused if pause.tenant_id is None],
             tenant_pauses=[pause for pause in paused if pause.tenant_id and not pause.tool_id],
@@ -62,7 +67,16 @@ class ToolAdmin(ConsoleAdmin):
             "incidents": obj.incidents.order_by("-pk")[:_LATEST],
             "versions": obj.versions.defer("document").order_by("-number")[:_LATEST],
             "may_pause": allowed(request, Action.PAUSE, obj.pk),
+            **observing.context_of(request, scope, obj),
         }
+
+    @button
+    def observe(self, request: HttpRequest, tool: Tool) -> str:
+        return observing.observe(request, tool)
+
+    @button
+    def enforce(self, request: HttpRequest, tool: Tool) -> str:
+        return observing.enforce(request, tool)
 
     @button
     def pause(self, request: HttpRequest, tool: Tool) -> str:

@@ -79,7 +79,7 @@ def _where_it_matters(
     """No terms of approval are laxer than never asking."""
     if path != "approval" or not isinstance(before, Contract):
         return found
-    policy = _policy(before)
+    policy = policy_in_force(before)
     asks_of_twins = before.duplicates and before.duplicates.then == "ask"
     if policy.when.source is not False or policy.tiers or asks_of_twins:
         return found
@@ -91,14 +91,14 @@ def _values(section: Section) -> dict[str, Any]:
     fields = type(section).model_fields
     values = {field.alias or name: getattr(section, name) for name, field in fields.items()}
     if isinstance(section, Contract):
-        values["approval"] = _policy(section)
+        values["approval"] = policy_in_force(section)
         values["duplicates"] = False if section.repeats_are_meant else section.duplicates
     if isinstance(section, Idempotency):
         values["margin"] = section.margin
     return values
 
 
-def _policy(contract: Contract) -> Approval:
+def policy_in_force(contract: Contract) -> Approval:
     by_default = contract.effect in NEED_APPROVAL_BY_DEFAULT
     return contract.approval or Approval(when=Expression(by_default))
 

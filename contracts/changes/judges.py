@@ -53,6 +53,11 @@ def if_more(edit: Edit) -> bool:
     return edit.new is None or (edit.old is not None and edit.new > edit.old)
 
 
+def unless_longer(edit: Edit) -> bool:
+    """No value is some other key's, so it cannot be ordered."""
+    return edit.old is None or edit.new is None or edit.new < edit.old
+
+
 def if_any_lost(edit: Edit) -> bool:
     return not set(edit.old) <= set(edit.new)
 

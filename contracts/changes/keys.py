@@ -20,6 +20,7 @@ _TIERS = Judge(when.if_any_amount_needs_less, "some amounts need less approval")
 _COUNTING = "budgets and tiers may count a call differently"
 _TWINS = "a repeat under a new key passes more easily"
 _UNCHECKED = "a call may be sent to a target that is not as it should be"
+_UNCOMPARED = "objects or calls may be left out of the comparison"
 _RESENDING = "a call may be sent again after the provider has forgotten its key"
 
 # Keys that are judged alike share an entry.
@@ -70,13 +71,21 @@ _TABLE: dict[str, dict[str, Judge]] = {
     "Rule": {"when is": _READING},
     "StatusRule": {"status": _READING},
     "AnswerRule": {"cause retry_after retry_at detail": _READING},
+    "Listing": {"items more next": _READING, "max_pages": SAFE},
     "Lookup": {
-        "items match more next object_id": _READING,
+        "match object_id": _READING,
         "settle": Judge(when.if_less, "an effect that is slow to show may be made again"),
         "max_age": Judge(when.if_more, "an effect that is no longer listed may be made again"),
-        "max_pages timeout": SAFE,
+        "timeout": SAFE,
         "proves_absence": Judge(when.if_less, "more doubts are left to people"),
         "author": Judge(when.unless_added, "someone else's object may count as the effect"),
+    },
+    "Statement": {
+        "tag object_id": _READING,
+        "when covers author": Judge(when.unless_removed, _UNCOMPARED),
+        "settle padding max_age": Judge(when.unless_longer, _UNCOMPARED),
+        "every": Judge(when.if_more, "a difference is found later, or never"),
+        "timeout": SAFE,
     },
     "Author": {"match": _READING},
     "Status": {"object": _READING, "timeout": SAFE},

@@ -17,6 +17,7 @@ _RULES: tuple[Callable[[ToolFacts], Iterator[ReviewFinding]], ...] = (
     outcomes.no_way_to_know,
     outcomes.short_key_window,
     outcomes.trusts_a_gateway,
+    authority.only_observed,
     authority.nobody_to_approve,
     drills.untested,
     drills.unsteady,

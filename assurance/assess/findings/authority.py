@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from assurance.assess.findings.finding import ReviewFinding, Severity, finding
 from assurance.assess.markdown import Basis
 from assurance.assess.tool_facts import ToolFacts
+from assurance.explain.record import when
 from contracts.approval_policy import NEED_APPROVAL_BY_DEFAULT
 from contracts.format.contract import EffectKind
 from tenants.roles import Action
@@ -17,6 +18,11 @@ _LOOKS_SENSITIVE = re.compile(
     re.IGNORECASE,
 )
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+def only_observed(tool: ToolFacts) -> Iterator[ReviewFinding]:
+    if tool.observation:
+        yield finding("only_observed", Severity.RISK, until=when(tool.observation.until))
 
 
 def nobody_to_approve(tool: ToolFacts) -> Iterator[ReviewFinding]:
