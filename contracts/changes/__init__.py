@@ -110,7 +110,9 @@ def _is_same(old: Any, new: Any) -> bool:
         return len(old) == len(new) and all(map(_is_same, old, new))
     if isinstance(old, dict) and isinstance(new, dict):
         return old.keys() == new.keys() and all(_is_same(old[key], new[key]) for key in old)
-    return schemas.is_same(getattr(old, "source", old), getattr(new, "source", new))
+    if isinstance(old, Compiled) and isinstance(new, Compiled):
+        return schemas.is_same(old.source, new.source)
+    return schemas.is_same(old, new)
 
 
 def _in_words(old: Any, new: Any) -> str:

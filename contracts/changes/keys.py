@@ -140,7 +140,7 @@ _TABLE: dict[str, dict[str, Judge]] = {
         "access_key_id secret_access_key session_token": CONNECTION,
     },
     "Action": {"action parameters": _REQUEST},
-    "Module": {"module": CONNECTION},
+    "Module": {"module secrets": CONNECTION},
     "FunctionCall": {"function arguments": _REQUEST},
 }
 JUDGES = {
