@@ -142,6 +142,8 @@ def texts_of(value: Any, paths: Iterable[str]) -> list[str]:
 
 
 def _spellings(text: str) -> tuple[str, ...]:
+    if text.isascii() and text.isalnum():
+        return (text,)
     in_json = (json.dumps(text, ensure_ascii=escaped)[1:-1] for escaped in (True, False))
     return (text, *in_json, quote(text, safe=""), quote_plus(text))
 

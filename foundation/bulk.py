@@ -1,19 +1,17 @@
 """Writing many rows in few statements. The ORM's bulk calls cost more than the writes do."""
 
-import json
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connection, connections
 from django.db.models import Field, Model
+from pydantic_core import to_json
 
 from foundation.fields import JsonText
 from foundation.prepared import prepared
 
 Fields = tuple["Field[Any, Any]", ...]
-
-_encode = json.JSONEncoder(separators=(",", ":"), default=str, ensure_ascii=False).encode
 
 
 class Writes:
@@ -55,7 +53,7 @@ def _as_json(fields: Fields, rows: Iterable[Model]) -> str:
         for field in nested:
             record[field.column] = field.get_prep_value(values[field.attname])
         records.append(record)
-    return _encode(records)
+    return to_json(records, fallback=str).decode()
 
 
 def _as_parameters(fields: Fields, row: Model) -> list[Any]:

@@ -13,6 +13,7 @@ from foundation.numbers import (
 )
 
 _DECODER = json.JSONDecoder(parse_float=exact)
+_compact = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def loads(text: str | bytes, **options: Any) -> Any:
@@ -39,7 +40,7 @@ def unmarked(encoded: str, mark: str) -> str:
 
 
 def compact(value: Any) -> str:
-    return dumps(value, separators=(",", ":"))
+    return dumps(value, separators=(",", ":")) if holds_long_number(value) else _compact(value)
 
 
 def canonical(value: Any) -> str:

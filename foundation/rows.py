@@ -1,7 +1,7 @@
 """Reading rows by a hand-written condition, where building a query costs more than running it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import cache
 from typing import Any, TypeVar
@@ -9,6 +9,7 @@ from uuid import UUID
 
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Model
+from django.db.models.base import ModelState
 
 from foundation.prepared import prepared
 
@@ -22,7 +23,17 @@ def select(model: type[RowT], condition: str, values: Sequence[Any], lock: str =
     ending = lock if database.features.has_select_for_update else ""
     rows = fetch(f"{sql} WHERE {condition} {ending}", values)
     converted = compiler.apply_converters(rows, converters)
-    return [model.from_db(database.alias, (), row) for row in converted]
+    names = [field.attname for field in model._meta.concrete_fields]
+    return [_instance(model, zip(names, row, strict=True)) for row in converted]
+
+
+def _instance(model: type[RowT], values: Iterable[tuple[str, Any]]) -> RowT:
+    """What `from_db` makes, without setting each of a wide row's fields by itself."""
+    row = model.__new__(model)
+    row.__dict__.update(values)
+    row._state = ModelState()
+    row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+    return row
 
 
 def fetch(sql: str, values: Sequence[Any]) -> list[Any]:

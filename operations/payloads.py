@@ -27,9 +27,12 @@ class Payload:
 
 
 def read(op: Operation) -> Payload:
-    if op.sealed:
-        return Payload(**exact_json.loads(vault.unseal(op.sealed)))
-    return Payload(op.arguments, op.request, op.result, op.parts)
+    if not op.sealed:
+        return Payload(op.arguments, op.request, op.result, op.parts)
+    if op.opened[0] != op.sealed:
+        op.opened = op.sealed, Payload(**exact_json.loads(vault.unseal(op.sealed)))
+    payload: Payload = op.opened[1]
+    return payload
 
 
 def write(op: Operation, payload: Payload) -> None:
@@ -38,7 +41,8 @@ def write(op: Operation, payload: Payload) -> None:
         op.sealed, op.arguments, op.request = "", payload.arguments, payload.request
         op.result, op.parts = payload.result, payload.parts
         return
-    op.sealed = vault.seal(exact_json.dumps(vars(payload)).encode())
+    op.sealed = vault.seal(exact_json.compact(vars(payload)).encode())
+    op.opened = op.sealed, payload
     texts = texts_of(payload.arguments, sensitive)
     op.arguments = {
         name: scrub(value, texts)
@@ -52,7 +56,7 @@ def write(op: Operation, payload: Payload) -> None:
 
 def masked(op: Operation, value: Any) -> Any:
     """Something that a provider or a person said about the operation, made fit to store."""
-    if not op.sealed:
+    if not op.sealed or value in (None, ""):
         return value
     payload, in_result = read(op), op.contract.sensitive_in_answers
     texts = texts_of(payload.arguments, _sensitive_arguments(op))

@@ -145,6 +145,9 @@ class Operation(models.Model):
     audit_seq = models.IntegerField(default=0)
     audit_head = models.TextField(default="")
 
+    # `sealed`, and the payload in it, so that one transaction decrypts it once.
+    opened: tuple[str, Any] = ("", None)
+
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["key_hash"], name="operation_key_unique"),
