@@ -15,7 +15,17 @@ import psutil
 from benchmarks.lab import Lab, Options, open_lab
 from benchmarks.report import markdown
 from benchmarks.results import Results
-from benchmarks.scenarios import cost, dead_tool, faults, history, memory, scaling, speed, waiters
+from benchmarks.scenarios import (
+    cost,
+    dead_tool,
+    faults,
+    history,
+    idle,
+    memory,
+    scaling,
+    speed,
+    waiters,
+)
 from benchmarks.systems.catalog import SYSTEMS
 from benchmarks.work import BenchmarkFailure
 
@@ -23,6 +33,8 @@ Step = Callable[[Lab], None]
 
 SCENARIOS: dict[str, Step] = {
     "dead-tool": dead_tool.measure,
+    "dead-account": dead_tool.measure_accounts,
+    "idle": idle.measure,
     "waiters": waiters.measure,
     "scaling": scaling.measure,
     "history": history.measure,

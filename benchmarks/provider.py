@@ -14,9 +14,11 @@ from urllib.parse import parse_qs, urlsplit
 import httptools
 import uvloop
 
-from benchmarks.work import SLOW_SECONDS, Route
+from benchmarks.work import REFUSED_ACCOUNT, SLOW_SECONDS, THROTTLED_ACCOUNT, Route
 
 Effect = dict[str, Any]
+
+_REFUSALS = {f"Bearer {REFUSED_ACCOUNT}".encode(): 401, f"Bearer {THROTTLED_ACCOUNT}".encode(): 429}
 
 
 class Ledger:
@@ -54,7 +56,7 @@ class _Connection(asyncio.Protocol):
         self._parser.feed_data(data)
 
     def on_message_begin(self) -> None:
-        self._url = self._body = b""
+        self._url = self._body = self._token = b""
         self._key: bytes | None = None
 
     def on_url(self, part: bytes) -> None:
@@ -63,6 +65,8 @@ class _Connection(asyncio.Protocol):
     def on_header(self, name: bytes, value: bytes) -> None:
         if name.lower() == b"idempotency-key":
             self._key = value
+        elif name.lower() == b"authorization":
+            self._token = value
 
     def on_body(self, part: bytes) -> None:
         self._body += part
@@ -72,7 +76,9 @@ class _Connection(asyncio.Protocol):
         route = Route(url.path.removeprefix("/"))
         if route is Route.SILENT:
             return
-        if self._parser.get_method() == b"GET":
+        if status := _REFUSALS.get(self._token):
+            self._answer({}, status)
+        elif self._parser.get_method() == b"GET":
             self._answer({"data": self._ledger.tagged(parse_qs(url.query)["tag"][0])})
         else:
             self._take_call(route, json.loads(self._body))
@@ -87,11 +93,11 @@ class _Connection(asyncio.Protocol):
         elif not (route is Route.HELD and is_first):
             self._answer(effect)
 
-    def _answer(self, content: dict[str, Any]) -> None:
+    def _answer(self, content: dict[str, Any], status: int = 200) -> None:
         body = json.dumps(content).encode()
-        head = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
+        head = b"HTTP/1.1 %d -\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
         if not self._transport.is_closing():
-            self._transport.write(head % len(body) + body)
+            self._transport.write(head % (status, len(body)) + body)
 
 
 class Provider:

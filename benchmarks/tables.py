@@ -19,6 +19,8 @@ HISTORY_SWEEPS = "Milliseconds per sweep, by operations stored"
 HISTORY_PAGES = "Milliseconds per console page, by operations stored"
 
 DEAD_TOOL = "A healthy tool's settled operations per second"
+DEAD_ACCOUNT = "Healthy accounts' settled operations per second"
+IDLE = "Settled operations per second, by what is idle"
 ALONE = "alone"
 
 WAITERS = "Milliseconds to submit, by agents in `Prefer: wait`"
@@ -30,4 +32,14 @@ MEMORY = "Resident megabytes of `oncely up`, by operations settled"
 RESIDENT = "resident"
 
 # Their columns are sizes that are compared with each other, so a run replaces them whole.
-SERIES = {HISTORY_RATE, HISTORY_SWEEPS, HISTORY_PAGES, DEAD_TOOL, WAITERS, SCALING, MEMORY}
+SERIES = {
+    HISTORY_RATE,
+    HISTORY_SWEEPS,
+    HISTORY_PAGES,
+    DEAD_TOOL,
+    DEAD_ACCOUNT,
+    IDLE,
+    WAITERS,
+    SCALING,
+    MEMORY,
+}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from benchmarks import tables
 from benchmarks.results import Results
+from benchmarks.work import Route
 
 RIVALS = ("DBOS", "Temporal")
 
@@ -26,25 +27,28 @@ class Target:
 
 
 def judge_targets(results: Results) -> list[Target]:
-    groups = (_against_rivals, _history, _dead_tool, _waiters, _scaling, _memory)
+    groups = (_against_rivals, _history, _dead_tool, _idle, _waiters, _scaling, _memory)
     return [target for group in groups for target in group(results)]
 
 
 def _against_rivals(results: Results) -> Iterator[Target]:
-    def versus(label: str, table: str, row: str, limit: float, at_least: bool) -> Target:
-        medians = results.medians(table, row)
-        if not {"Oncely", *RIVALS} <= medians.keys():
+    def versus(tool: str, table: str, row: str, limit: float) -> Target:
+        medians, at_least = results.medians(table, row), table == tables.THROUGHPUT
+        label = f"{tool}: {'throughput' if at_least else 'submit to settled'}, {row}"
+        if not {tool, *RIVALS} <= medians.keys():
             return Target(label, limit, at_least, None)
         rival = (max if at_least else min)(RIVALS, key=medians.__getitem__)
-        ratio = medians["Oncely"] / medians[rival]
-        return Target(label, limit, at_least, ratio, f"times {rival}")
+        return Target(label, limit, at_least, medians[tool] / medians[rival], f"times {rival}")
 
+    connecting = f"{tables.CONNECTING}, {tables.PROVIDERS[Route.INSTANT]}"
+    yield versus(tables.FULL, tables.THROUGHPUT, connecting, 1.5)
+    yield versus(tables.BARE, tables.THROUGHPUT, connecting, 2)
     for manner, limit in ((tables.SUBMIT, 1.5), (tables.DRAIN, 2)):
         for provider in tables.PROVIDERS.values():
-            row = f"{manner}, {provider}"
-            yield versus(f"Throughput, {row}", tables.THROUGHPUT, row, limit, at_least=True)
-    for row in (tables.MEDIAN, tables.TAIL):
-        yield versus(f"Submit to settled, {row}", tables.LATENCY, row, 1, at_least=False)
+            yield versus(tables.BARE, tables.THROUGHPUT, f"{manner}, {provider}", limit)
+    for tool in (tables.FULL, tables.BARE):
+        for row in (tables.MEDIAN, tables.TAIL):
+            yield versus(tool, tables.LATENCY, row, 1)
 
 
 def _history(results: Results) -> Iterator[Target]:
@@ -63,10 +67,18 @@ def _history(results: Results) -> Iterator[Target]:
 
 
 def _dead_tool(results: Results) -> Iterator[Target]:
-    rates = results.medians(tables.DEAD_TOOL, tables.SUBMIT)
-    alone = rates.pop(tables.ALONE, 0)
-    shares = [(rate / alone, f"at worst: {company}") for company, rate in rates.items()]
-    yield Target("Share of throughput kept beside a dead tool", 0.9, True, *_worst(shares, True))
+    for what, table in (("tool", tables.DEAD_TOOL), ("account", tables.DEAD_ACCOUNT)):
+        rates = results.medians(table, tables.SUBMIT)
+        alone = rates.pop(tables.ALONE, 0)
+        shares = [(rate / alone, f"at worst: {company}") for company, rate in rates.items()]
+        label = f"Share of throughput kept beside a dead {what}"
+        yield Target(label, 0.9, True, *_worst(shares, True))
+
+
+def _idle(results: Results) -> Iterator[Target]:
+    rates = list(results.medians(tables.IDLE, tables.SUBMIT).items())
+    slowdowns = [(rates[0][1] / rate, f"times at worst: {idle}") for idle, rate in rates[1:]]
+    yield Target("Slowdown beside idle tools or accounts", 1.2, False, *_worst(slowdowns, False))
 
 
 def _waiters(results: Results) -> Iterator[Target]:

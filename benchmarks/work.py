@@ -6,6 +6,8 @@ from uuid import uuid4
 
 SLOW_SECONDS = 0.2
 CALL_TIMEOUT_SECONDS = 4
+# The provider answers their tokens with a 401, and with a 429.
+REFUSED_ACCOUNT, THROTTLED_ACCOUNT = "refused-account", "throttled-account"
 
 
 class Route(StrEnum):
@@ -26,6 +28,7 @@ class Protection(StrEnum):
     LOOKUP = "lookup"
     NONE = "none"
     FULL = "full"  # A key and a lookup, with every other safeguard that Oncely has.
+    ACCOUNT = "account"  # A key, and a token for each customer.
 
 
 class Retries(StrEnum):
@@ -48,6 +51,7 @@ class Job:
     route: Route
     protection: Protection = Protection.KEY
     retries: Retries = Retries.TUNED
+    account: str = ""
     reference: str = field(default_factory=lambda: uuid4().hex)
 
 

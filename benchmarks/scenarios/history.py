@@ -42,7 +42,7 @@ def measure(lab: Lab) -> None:
     lab.postgres.create(_database(0))
     with ExitStack() as stack:
         databases = {f"{size:,}": _database(size) for size in (0, *_sizes(lab))}
-        systems = side_by_side(lab, stack, databases)
+        systems = side_by_side(lab, stack, databases, Oncely)
         for _ in range(lab.options.rounds * TURNS_A_ROUND):
             for column, oncely in systems.items():
                 take_turn(oncely, tables.HISTORY_RATE, column)

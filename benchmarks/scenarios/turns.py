@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from dataclasses import replace
+from typing import TypeVar
 
 from benchmarks import tables
 from benchmarks.lab import Lab
@@ -9,14 +10,18 @@ from benchmarks.load import submit_one_by_one, warm_up
 from benchmarks.systems.oncely import Oncely
 from benchmarks.work import Route
 
+OncelyT = TypeVar("OncelyT", bound=Oncely)
+
 TURNS_A_ROUND = 3
 
 
-def side_by_side(lab: Lab, stack: ExitStack, databases: dict[str, str]) -> dict[str, Oncely]:
+def side_by_side(
+    lab: Lab, stack: ExitStack, databases: dict[str, str], kind: type[OncelyT]
+) -> dict[str, OncelyT]:
     """One running Oncely for each column, on the database named for it."""
     systems = {
         column: stack.enter_context(
-            Oncely(replace(lab, redis_url=f"{lab.redis_url}/{number}"), database=database)
+            kind(replace(lab, redis_url=f"{lab.redis_url}/{number}"), database=database)
         )
         for number, (column, database) in enumerate(databases.items())
     }

@@ -3,13 +3,16 @@
 import json
 import sqlite3
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
+from itertools import cycle
 from math import ceil
 from tempfile import TemporaryDirectory
 from typing import Any
 from uuid import UUID, uuid4
+
+import urllib3
 
 from benchmarks import tables
 from benchmarks.connection import Connection
@@ -17,9 +20,18 @@ from benchmarks.lab import Lab
 from benchmarks.processes import Command, free_port, run
 from benchmarks.systems.base import SLOTS, System
 from benchmarks.systems.tools import tool_name, write_contracts
-from benchmarks.work import BenchmarkFailure, Job, Protection, Retries, Verdict
+from benchmarks.work import (
+    REFUSED_ACCOUNT,
+    THROTTLED_ACCOUNT,
+    BenchmarkFailure,
+    Job,
+    Protection,
+    Retries,
+    Verdict,
+)
 
 OPERATIONS = "/api/v1/operations"
+CUSTOMERS = 10
 TOOL_SHARE = 0.75  # Of a worker's send slots, how many one tool may use.
 VERDICTS = {
     "succeeded": Verdict.SUCCEEDED,
@@ -128,6 +140,33 @@ class FullOncely(Oncely):
         call = super().call(replace(job, protection=Protection.FULL))
         call["arguments"]["account_number"] = "DE89370400440532013000"
         return call
+
+
+class OncelyWithAccounts(Oncely):
+    """Its calls go round the accounts of several customers."""
+
+    def start(self) -> None:
+        super().start()
+        self.command("person", "add", admin := f"admin-{uuid4().hex[:8]}", "--role", "admin")
+        self._admins_token = self.command("person", "token", admin)
+        customers = [f"customer-{number:04}" for number in range(CUSTOMERS)]
+        self.set_accounts({n: n for n in (*customers, REFUSED_ACCOUNT, THROTTLED_ACCOUNT)})
+        self._customers = cycle(customers)
+
+    def set_accounts(self, tokens: Mapping[str, str]) -> None:
+        for name, token in tokens.items():
+            answer = urllib3.request(
+                "PUT",
+                f"http://127.0.0.1:{self.ports[0]}/api/v1/accounts/{name}",
+                json={"values": {"TOKEN": token}},
+                headers={"Authorization": f"Bearer {self._admins_token}"},
+            )
+            if answer.status >= 300:
+                raise BenchmarkFailure(f"The account {name} was not set: {answer.status}.")
+
+    def call(self, job: Job) -> dict[str, Any]:
+        call = super().call(replace(job, protection=Protection.ACCOUNT))
+        return call | {"on_behalf_of": job.account or next(self._customers)}
 
 
 class EmbeddedOncely(Oncely):

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from benchmarks.tables import PROVIDERS
 from benchmarks.work import CALL_TIMEOUT_SECONDS, Protection, Route
 
 FAULTS = (Route.LOST, Route.HELD)
@@ -25,9 +26,16 @@ def tool_name(route: Route, protection: Protection = Protection.KEY) -> str:
 def write_contracts(folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     for route in Route:
-        for protection in Protection if route in FAULTS else [Protection.KEY, Protection.FULL]:
+        for protection in Protection if route in (*FAULTS, *PROVIDERS) else [Protection.KEY]:
             contract = _contract(route, protection)
             (folder / f"{contract['name']}.yaml").write_text(json.dumps(contract))
+
+
+def write_idle_contracts(folder: Path, count: int) -> None:
+    folder.mkdir(exist_ok=True)
+    for number in range(count):
+        contract = _contract(Route.INSTANT, Protection.KEY) | {"name": f"idle.{number}"}
+        (folder / f"{number}.yaml").write_text(json.dumps(contract))
 
 
 def _contract(route: Route, protection: Protection) -> dict[str, Any]:
@@ -52,7 +60,7 @@ def _contract(route: Route, protection: Protection) -> dict[str, Any]:
             "object_id": "response.json.id",
         },
     }
-    if protection in (Protection.KEY, Protection.FULL):
+    if protection in (Protection.KEY, Protection.FULL, Protection.ACCOUNT):
         contract["idempotency"] = {"header": "Idempotency-Key", "window": "24h"}
     if protection in (Protection.LOOKUP, Protection.FULL):
         contract["lookup"] = {
@@ -68,6 +76,9 @@ def _contract(route: Route, protection: Protection) -> dict[str, Any]:
         contract["arguments"]["properties"]["account_number"] = {"type": "string"}
         contract["call"]["json"]["account_number"] = "{{ args.account_number }}"
         contract |= _SAFEGUARDS
+    if protection is Protection.ACCOUNT:
+        contract["account"] = "{{ operation.on_behalf_of }}"
+        contract["http"]["headers"] = {"Authorization": "Bearer ${account.TOKEN}"}
     if route in FAULTS:
         # Every first call fails here, and an open circuit would only make the run longer.
         contract["limits"] = {"circuit": {"failures": 1000, "cool_down": "1s"}}

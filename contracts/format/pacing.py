@@ -52,7 +52,7 @@ class Circuit(Section):
 
 
 class Limits(Section):
-    """Per tool, shared by all workers."""
+    """Per tool and account, shared by all workers."""
 
     concurrency: Count | None = None
     rate: Rate | None = None

@@ -51,15 +51,15 @@ def test_a_verdict_is_wrong_when_the_ledger_contradicts_it():
 
 
 def test_oncely_is_held_against_the_faster_rival(results):
-    rates = {"Oncely": 300, "DBOS": 200, "Temporal": 50, "Celery": 900}
+    rates = {tables.BARE: 300, "DBOS": 200, "Temporal": 50, "Celery": 900}
     for manner in (tables.SUBMIT, tables.DRAIN):
         fill(results, tables.THROUGHPUT, f"{manner}, instant provider", rates)
-    fill(results, tables.LATENCY, tables.MEDIAN, {"Oncely": 25, "DBOS": 30, "Temporal": 20})
+    fill(results, tables.LATENCY, tables.MEDIAN, {tables.BARE: 25, "DBOS": 30, "Temporal": 20})
     assert measured(results) == [(1.5, "met"), (1.5, "missed"), (1.25, "missed")]
 
 
 def test_no_target_is_judged_while_a_rival_is_missing(results):
-    fill(results, tables.LATENCY, tables.MEDIAN, {"Oncely": 5, "Temporal": 20})
+    fill(results, tables.LATENCY, tables.MEDIAN, {tables.BARE: 5, "Temporal": 20})
     assert {target.status for target in judge_targets(results)} == {"not measured"}
 
 
@@ -71,12 +71,12 @@ def test_history_is_judged_by_its_worst_row(results):
 
 
 def test_a_later_run_replaces_only_what_it_measures(results, tmp_path):
-    fill(results, tables.LATENCY, tables.MEDIAN, {"Oncely": 99, "DBOS": 30})
+    fill(results, tables.LATENCY, tables.MEDIAN, {tables.BARE: 99, "DBOS": 30})
     fill(results, tables.WAITERS, tables.MEDIAN, {"0": 4, "500": 5})
     results.save()
     later = Results(tmp_path / "results.json")
     for value in (12, 10, 17):
-        later.add(tables.LATENCY, tables.MEDIAN, "Oncely", value)
+        later.add(tables.LATENCY, tables.MEDIAN, tables.BARE, value)
     fill(later, tables.WAITERS, tables.MEDIAN, {"0": 8, "20": 9})
     assert "| median | 12 (10 to 17) | 30 |" in markdown(later)
     assert later.medians(tables.WAITERS, tables.MEDIAN) == {"0": 8, "20": 9}
