@@ -94,6 +94,15 @@ class Submission(Body):
     not_before: Moment | None = None
 
 
+class Conversation(Body):
+    """Where a model made a call. Its key then counts only there, within the agent's `run_id`."""
+
+    thread: Label = ""
+    """Tells apart the conversations that share a `run_id`."""
+    turn: Label = ""
+    """Tells apart the turns that share a call's id. With it, the key is that id."""
+
+
 def parse(model: type[BodyT], written: Any) -> BodyT:
     """Raises a Refusal that names the first bad field and never quotes its value."""
     if not isinstance(written, dict):

@@ -5,6 +5,8 @@ from mcp import types
 from api.mcp import digits
 from contracts.access import permitted_tools
 from contracts.format import Contract, EffectKind
+from contracts.models import Tool
+from contracts.schemas import model_form
 from contracts.versions import contract_of
 from operations.guidance import PROMISES
 from operations.requests import MAX_KEY_LENGTH
@@ -38,7 +40,24 @@ _ONLY_ADDS = (EffectKind.READ, EffectKind.COMMUNICATION)
 def tools_for(agent: Principal) -> list[types.Tool]:
     callable_tools = permitted_tools(agent, Action.CALL).exclude(name=STATUS_TOOL.name)
     statuses = lookup_statuses(callable_tools.order_by("name").values_list("pk", "current_id"))
-    return [*(_as_tool(contract_of(pk), status) for pk, status in statuses.items()), STATUS_TOOL]
+    names = _listed_names(agent)
+    return [*(_as_tool(contract_of(pk), it, names) for pk, it in statuses.items()), STATUS_TOOL]
+
+
+def own_name(agent: Principal, called: str) -> str:
+    """A tool answers to its contract's name, and to any under which it may have been listed."""
+    if "." in called or not called.isprintable():
+        return called
+    names = _listed_names(agent)
+    own = {model_form.suffixed(name): name for name in names}
+    own |= {listed: name for name, listed in names.items()}
+    return called if called in names else own.get(called, called)
+
+
+def _listed_names(agent: Principal) -> dict[str, str]:
+    """Of all the tenant's tools, so that a change of rights gives no name to another tool."""
+    names = Tool.objects.filter(tenant=agent.tenant_id).values_list("name", flat=True)
+    return model_form.tool_names(list(names), taken=[STATUS_TOOL.name])
 
 
 def key_argument(contract: Contract) -> str:
@@ -46,21 +65,20 @@ def key_argument(contract: Contract) -> str:
     return "oncely_idempotency_key" if taken else "idempotency_key"
 
 
-def _as_tool(contract: Contract, lookup_standing: str | None) -> types.Tool:
+def _as_tool(contract: Contract, lookup_standing: str | None, names: dict[str, str]) -> types.Tool:
     only_reads = contract.effect is EffectKind.READ
-    key, schema = key_argument(contract), digits.marked(contract.arguments)
+    key, schema = key_argument(contract), digits.marked(model_form.for_models(contract.arguments))
     key_schema = {
         "type": "string",
         "maxLength": MAX_KEY_LENGTH,
         "description": _READ_KEY if only_reads else _WRITE_KEY,
     }
     return types.Tool(
-        name=contract.name,
+        name=names[contract.name],
         description=f"{contract.description} Follow the `guidance` in the result.".strip(),
         input_schema={
             **schema,
-            "type": "object",
-            "properties": {**schema.get("properties", {}), key: key_schema},
+            "properties": {**schema["properties"], key: key_schema},
             "required": [*schema.get("required", ()), *([] if only_reads else [key])],
         },
         annotations=types.ToolAnnotations(
@@ -71,6 +89,7 @@ def _as_tool(contract: Contract, lookup_standing: str | None) -> types.Tool:
             open_world_hint=True,
         ),
         _meta={
+            "oncely/tool": contract.name,
             "oncely/effect": contract.effect.value,
             "oncely/guarantee": contract.guarantee.value,
             "oncely/lookup_standing": lookup_standing,

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
-from uuid import UUID, uuid4
+from uuid import UUID
 
 from mcp import MCPError, types
 from mcp.server import Server
@@ -21,7 +21,7 @@ from contracts.errors import INVALID_ARGUMENTS
 from contracts.format import EffectKind
 from contracts.versions import contract_of
 from foundation.errors import Refusal
-from operations import submission
+from operations import conversations, submission
 from operations.errors import DUPLICATE_INTENT, INVALID_KEY, KEY_REQUIRED
 from operations.representation import find
 from operations.requests import MAX_KEY_LENGTH, Submission, checked_key, parse
@@ -71,9 +71,8 @@ async def _answer(request: Request, call: types.CallToolRequestParams) -> types.
         if asks_status:
             operation_id = await in_thread(_asked_after, agent, call.arguments or {})
         else:
-            traceparent = request.headers.get("traceparent", "")
-            submitted = await in_thread(_submit, agent, call, await request.body(), traceparent)
-            operation_id = submitted.operation.id
+            taken = await in_thread(_submit, request, await request.body(), call)
+            operation_id = taken.operation.id
     except Refusal as refusal:
         return await in_thread(_explain, agent, refusal)
 
@@ -82,7 +81,9 @@ async def _answer(request: Request, call: types.CallToolRequestParams) -> types.
     op = await in_thread(find, agent, operation_id)
     if asks_status:
         return await in_thread(replies.status, op)
-    return await in_thread(lambda: replies.outcome(op, replayed=submitted.replayed))
+    if taken.repeated:
+        return await in_thread(lambda: replies.asked_before(taken.as_refusal(), op))
+    return await in_thread(lambda: replies.outcome(op, replayed=taken.replayed))
 
 
 def _asked_after(agent: Principal, arguments: Mapping[str, Any]) -> UUID:
@@ -93,23 +94,38 @@ def _asked_after(agent: Principal, arguments: Mapping[str, Any]) -> UUID:
     return find(agent, arguments["operation_id"]).id
 
 
+def submit_call(
+    request: Request, body: bytes, tool: str, meta: Mapping[str, Any]
+) -> conversations.Taken:
+    """A call whose arguments are all the tool's own, so that it has no key."""
+    admit(request.user)
+    return _take(request, None, _asked(tool, digits.arguments_in(body), meta), meta)
+
+
 def _submit(
-    agent: Principal, call: types.CallToolRequestParams, body: bytes, traceparent: str
-) -> submission.Submitted:
-    admit(agent)
+    request: Request, body: bytes, call: types.CallToolRequestParams
+) -> conversations.Taken:
+    admit(agent := request.user)
     arguments, meta = digits.arguments_in(body), dict(call.meta or {})
-    origin = {field: meta.get(f"oncely/{field}") for field in _ORIGIN}
-    request = parse(Submission, {"tool": call.name, "arguments": {}, **origin})
-    contract = contract_of(submission.callable_tool(agent, request.tool)[0].version_id)
+    asked = _asked(catalogue.own_name(agent, call.name.strip()), {}, meta)
+    contract = contract_of(submission.callable_tool(agent, asked.tool)[0].version_id)
 
     name = catalogue.key_argument(contract)
     key = arguments.pop(name, None)
-    if key in (None, "") and contract.effect is EffectKind.READ:
-        key = str(uuid4())
-    request = request.model_copy(update={"arguments": arguments})
-    return submission.submit(
-        agent, _checked(key, name), request, str(meta.get("traceparent", traceparent))
-    )
+    key = None if key in (None, "") and contract.effect is EffectKind.READ else _checked(key, name)
+    return _take(request, key, asked.model_copy(update={"arguments": arguments}), meta)
+
+
+def _asked(tool: str, arguments: dict[str, Any], meta: Mapping[str, Any]) -> Submission:
+    origin = {field: meta.get(f"oncely/{field}") for field in _ORIGIN}
+    return parse(Submission, {"tool": tool, "arguments": arguments, **origin})
+
+
+def _take(
+    request: Request, key: str | None, asked: Submission, meta: Mapping[str, Any]
+) -> conversations.Taken:
+    traceparent = str(meta.get("traceparent", request.headers.get("traceparent", "")))
+    return conversations.submit(request.user, key, asked, traceparent)
 
 
 def _checked(key: Any, name: str) -> str:
@@ -130,7 +146,7 @@ def _explain(agent: Principal, refusal: Refusal) -> types.CallToolResult:
     return replies.refused(refusal)
 
 
-async def _decode_arguments(
+async def decode_arguments(
     ctx: ServerRequestContext[Any, Any], call_next: CallNext
 ) -> HandlerResult:
     """Some hosts pass on the JSON text that their model wrote, which the SDK would turn away."""
@@ -152,4 +168,4 @@ server: Server[Any] = Server(
     # No argument is mirrored in a header. Otherwise the SDK lists every tool on each call.
     get_tool_input_schema=lambda _: None,
 )
-server.middleware.append(_decode_arguments)
+server.middleware.append(decode_arguments)

@@ -51,7 +51,7 @@ class Shape:
             if isinstance(schema := waiting.pop(), dict) and id(schema) not in found:
                 found[id(schema)] = schema
                 waiting += reversed(_applied_in_place(schema, root))
-        self._parts = list(found.values())
+        self.parts = list(found.values())
 
     @classmethod
     def of(cls, root: Schema) -> Self:
@@ -66,18 +66,18 @@ class Shape:
     @cached_property
     def types(self) -> frozenset[str]:
         """Empty if the schema names none."""
-        stated = [part.get("type", []) for part in self._parts]
+        stated = [part.get("type", []) for part in self.parts]
         names = {
             name for types in stated for name in ([types] if isinstance(types, str) else types)
         }
-        if any(None in part.get("enum", ()) for part in self._parts):
+        if any(None in part.get("enum", ()) for part in self.parts):
             names.add("null")
         return frozenset(names)
 
     @cached_property
     def fields(self) -> dict[str, "Shape"]:
         named: dict[str, list[Any]] = {}
-        for part in self._parts:
+        for part in self.parts:
             for name, schema in part.get("properties", {}).items():
                 named.setdefault(name, []).append(schema)
         return {name: Shape(schemas, self.root) for name, schemas in named.items()}
@@ -85,41 +85,49 @@ class Shape:
     @cached_property
     def is_open(self) -> bool:
         """Whether an object may hold names besides `fields`."""
-        for part in self._parts:
+        for part in self.parts:
             if part.get("additionalProperties", False) is not False or "patternProperties" in part:
                 return True
-        return not any("properties" in part or part is self.root for part in self._parts)
+        return not any("properties" in part or part is self.root for part in self.parts)
 
     @cached_property
     def other_fields(self) -> "Shape":
-        return Shape([part.get("additionalProperties") for part in self._parts], self.root)
+        return Shape([part.get("additionalProperties") for part in self.parts], self.root)
 
     @cached_property
     def members(self) -> "Shape":
-        uniform = [part.get("items") for part in self._parts if "prefixItems" not in part]
+        uniform = [part.get("items") for part in self.parts if "prefixItems" not in part]
         return Shape(uniform, self.root)
+
+    def member(self, index: int) -> "Shape":
+        """The one at this place, which in a tuple has a schema of its own."""
+        schemas = []
+        for part in map(dict, self.parts):
+            as_prefix_items(part)
+            schemas += part.get("prefixItems", [])[index : index + 1] or [part.get("items")]
+        return Shape(schemas, self.root)
 
     @cached_property
     def defaults(self) -> dict[str, Any]:
         """Not those of one alternative among several, which may not be the one meant."""
         alternatives = set(map(id, self._alternatives()))
-        certain = [part for part in self._parts if id(part) not in alternatives]
+        certain = [part for part in self.parts if id(part) not in alternatives]
         names = dict.fromkeys(name for part in certain for name in part.get("properties", {}))
         return {
             name: part["default"]
             for name in names
-            for part in reversed(self.fields[name]._parts)
+            for part in reversed(self.fields[name].parts)
             if "default" in part
         }
 
     def _alternatives(self) -> list[Schema]:
         rivals = [
             [branch for branch in owner.get(keyword, ()) if branch != {"type": "null"}]
-            for owner in self._parts
+            for owner in self.parts
             for keyword in ("anyOf", "oneOf")
         ]
         contested = [branch for branches in rivals if len(branches) > 1 for branch in branches]
-        return Shape(contested, self.root)._parts
+        return Shape(contested, self.root).parts
 
     def objection(self, path: Path, *, through_lists: bool = False) -> str | None:
         """Why no arguments can have a value at this path, if that is so."""
@@ -139,7 +147,7 @@ class Shape:
         return None
 
 
-def _resolve(reference: str, root: Schema) -> Any:
+def resolve(reference: str, root: Schema) -> Any:
     resolver = Registry().resolver_with_root(DRAFT202012.create_resource(root))
     return resolver.lookup(reference).contents
 
@@ -147,22 +155,22 @@ def _resolve(reference: str, root: Schema) -> Any:
 def _applied_in_place(schema: Schema, root: Schema) -> list[Any]:
     branches = [branch for keyword in _BRANCHES for branch in schema.get(keyword, ())]
     branches += [schema[keyword] for keyword in ("then", "else") if keyword in schema]
-    return [*branches, _resolve(schema["$ref"], root)] if "$ref" in schema else branches
+    return [*branches, resolve(schema["$ref"], root)] if "$ref" in schema else branches
 
 
-def _subschemas(schema: Any, at: Path = ()) -> Iterator[tuple[Path, Schema]]:
+def subschemas(schema: Any, at: Path = ()) -> Iterator[tuple[Path, Schema]]:
     if isinstance(schema, list):
         for index, member in enumerate(schema):
-            yield from _subschemas(member, (*at, index))
+            yield from subschemas(member, (*at, index))
     if not isinstance(schema, dict):
         return
     yield at, schema
     for keyword in (*_ONE_SCHEMA, *_BRANCHES, "prefixItems"):
-        yield from _subschemas(schema.get(keyword), (*at, keyword))
+        yield from subschemas(schema.get(keyword), (*at, keyword))
     for keyword in _NAMED_SCHEMAS:
         named = schema.get(keyword)
         for name, member in named.items() if isinstance(named, dict) else ():
-            yield from _subschemas(member, (*at, keyword, name))
+            yield from subschemas(member, (*at, keyword, name))
 
 
 def _syntax_mistakes(root: Schema) -> Iterator[tuple[Path, str]]:
@@ -181,7 +189,7 @@ def _syntax_mistakes(root: Schema) -> Iterator[tuple[Path, str]]:
 def _keyword_mistakes(root: Schema) -> Iterator[tuple[Path, str]]:
     """JSON Schema ignores a misspelled `maximum`, which would lift a limit unnoticed."""
     known = {*validator_class(root).VALIDATORS, *_ONE_SCHEMA, *_NAMED_SCHEMAS, *_NOTES}
-    for at, schema in _subschemas(root):
+    for at, schema in subschemas(root):
         for keyword in schema:
             if keyword not in known and not keyword.startswith("x-"):
                 hint = suggestion(keyword, known) or "; arguments are listed under `properties`"
@@ -190,14 +198,14 @@ def _keyword_mistakes(root: Schema) -> Iterator[tuple[Path, str]]:
             try:
                 if not schema[keyword].startswith("#"):
                     yield (*at, keyword), "must point into this schema; nothing is fetched"
-                elif not isinstance(_resolve(schema[keyword], root), dict | bool):
+                elif not isinstance(resolve(schema[keyword], root), dict | bool):
                     yield (*at, keyword), "does not point to a schema"
             except (Unresolvable, ValueError, TypeError):
                 yield (*at, keyword), "points to nothing in this schema"
 
 
 def _pattern_mistakes(root: Schema) -> Iterator[tuple[Path, str]]:
-    for at, schema in _subschemas(root):
+    for at, schema in subschemas(root):
         patterns = {("patternProperties", it): it for it in schema.get("patternProperties", ())}
         for place, pattern in [*patterns.items(), (("pattern",), schema.get("pattern", ""))]:
             try:
@@ -213,7 +221,7 @@ def _meaning_mistakes(root: Schema) -> Iterator[tuple[Path, str]]:
     for index, name in enumerate(root.get("required", ())):
         if objection := shape.objection((name,)):
             yield ("required", index), objection
-    for at, schema in _subschemas(root):
+    for at, schema in subschemas(root):
         time_limit.start(_SECONDS_FOR_A_DEFAULT)
         try:
             validator = shape.validator.evolve(schema=schema)
@@ -231,7 +239,7 @@ def _meaning_mistakes(root: Schema) -> Iterator[tuple[Path, str]]:
 def _in_lower_case(written: Schema) -> Schema:
     """A copy in which `Type: String` is `type: string`."""
     root = deepcopy(written)
-    for _, schema in _subschemas(root):
+    for _, schema in subschemas(root):
         for key in list(schema):
             if key.lower() in Draft202012Validator.VALIDATORS and key.lower() not in schema:
                 schema[key.lower()] = schema.pop(key)
@@ -240,10 +248,19 @@ def _in_lower_case(written: Schema) -> Schema:
     return root
 
 
+def as_prefix_items(schema: Schema) -> None:
+    """Rewrites a tuple of draft 7, where `items` is a list, as draft 2020-12 has it."""
+    if isinstance(schema.get("items"), list):
+        if listed := schema.pop("items"):
+            schema["prefixItems"] = listed
+        if "additionalItems" in schema:
+            schema["items"] = schema.pop("additionalItems")
+
+
 def with_null_types(written: Schema) -> Schema:
     """A copy in which OpenAPI's `nullable: true` is said as JSON Schema says it."""
     root = deepcopy(written)
-    for at, schema in list(_subschemas(root)):
+    for at, schema in list(subschemas(root)):
         if not at or schema.get("nullable") is not True:
             continue
         del schema["nullable"]
@@ -260,6 +277,10 @@ def with_null_types(written: Schema) -> Schema:
 
 def require_sound(written: Schema) -> Schema:
     schema = _in_lower_case(written)
+    draft = schema.get("$schema")
+    if not isinstance(draft, str) or "prefixItems" in validator_class(schema).VALIDATORS:
+        for _, part in list(subschemas(schema)):
+            as_prefix_items(part)
     # Each check relies on the ones before it.
     for check in (_syntax_mistakes, _keyword_mistakes, _pattern_mistakes, _meaning_mistakes):
         if found := list(check(schema)):

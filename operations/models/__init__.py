@@ -1,4 +1,5 @@
 from operations.models.controls import Gate, Incident, Pause
+from operations.models.conversations import ModelCall
 from operations.models.history import Attempt, Effect, Evidence
 from operations.models.losses import CheckIn, Loss, LostCall
 from operations.models.operation import Operation
@@ -13,6 +14,7 @@ __all__ = [
     "Incident",
     "Loss",
     "LostCall",
+    "ModelCall",
     "Operation",
     "Pause",
     "Standing",

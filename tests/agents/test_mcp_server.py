@@ -114,11 +114,11 @@ def test_tools_have_a_key_and_honest_annotations(ask):
         hints, schema = tools[name].annotations, tools[name].input_schema
         return hints.read_only_hint, hints.destructive_hint, schema["required"]
 
-    assert seen(REFUND) == (False, True, ["charge", "amount", "idempotency_key"])
-    assert seen("git.commit") == (False, True, ["idempotency_key"])
-    assert seen("payments.list_refunds") == (True, False, ["charge"])
+    assert seen("payments_refund") == (False, True, ["charge", "amount", "idempotency_key"])
+    assert seen("git_commit") == (False, True, ["idempotency_key"])
+    assert seen("payments_list_refunds") == (True, False, ["charge"])
     assert seen("oncely_status") == (True, False, ["operation_id"])
-    assert tools["git.commit"].meta["oncely/guarantee"] == "unverifiable"
+    assert tools["git_commit"].meta["oncely/guarantee"] == "unverifiable"
 
 
 def test_an_agent_sees_and_calls_only_its_own_tools(site, ask, call, charge):
@@ -127,7 +127,7 @@ def test_an_agent_sees_and_calls_only_its_own_tools(site, ask, call, charge):
 
     listed = [tool.name for tool in ask("list_tools", key=key).tools]
 
-    assert listed == ["payments.list_refunds", "oncely_status"]
+    assert listed == ["payments_list_refunds", "oncely_status"]
     assert call(REFUND, refund(charge), key=key)["refused"] == "forbidden"
     assert call("oncely_status", {"operation_id": theirs}, key=key)["refused"] == "not_found"
 
@@ -173,9 +173,8 @@ def test_arguments_as_models_write_them_give_the_same_operation(site, call, char
     clean = call(REFUND, refund(charge))
     with_null = call(REFUND, refund(charge, note=None))
     as_text = post(site, {"name": REFUND, "arguments": json.dumps(refund(charge))}).json()
-    by_rest = site.stack.agent.submit(REFUND, {"charge": charge, "amount": 900}, key=charge)
 
-    assert clean["operation_id"] == with_null["operation_id"] == by_rest.json()["id"]
+    assert clean["operation_id"] == with_null["operation_id"]
     assert as_text["result"]["structuredContent"]["operation_id"] == clean["operation_id"]
     assert len(site.provider.sends(charge)) == 1
 
@@ -187,7 +186,7 @@ def test_arguments_as_models_write_them_give_the_same_operation(site, call, char
         (REFUND, {"idempotency_key": ["a"]}, "invalid_idempotency_key", "`idempotency_key`"),
         (REFUND, {"amount": "all"}, "invalid_arguments", "`amount`"),
         (REFUND, {"on_behalf_of": "approver-1"}, "invalid_arguments", "`on_behalf_of`"),
-        ("payments_refund", {}, "unknown_tool", REFUND),
+        ("payments.refnd", {}, "unknown_tool", REFUND),
         ("oncely_status", {}, "invalid_arguments", "`operation_id`"),
         ("oncely_status", {"operation_id": 7}, "not_found", "no such operation"),
     ],
