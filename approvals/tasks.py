@@ -1,6 +1,6 @@
 from datetime import timedelta
 
-from approvals.budgets import spending
+from approvals.budgets import tallies
 from approvals.messages import sender
 from foundation.periodic import every
 from notifications import delivery
@@ -13,5 +13,5 @@ def deliver_notifications() -> None:
 
 @every(timedelta(hours=1))
 def tidy_up() -> None:
-    spending.forget_what_left_the_window()
+    tallies.forget_what_left_the_window()
     delivery.drop_orphans()

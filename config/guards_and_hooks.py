@@ -7,7 +7,7 @@ from django.conf import settings
 from approvals import guard as approval
 from approvals import preconditions
 from approvals import representation as approval_fields
-from approvals.budgets import lines, spending
+from approvals.budgets import corrections, lines, spending
 from assurance.telemetry import heartbeats, move_log
 from notifications.callbacks.outbox import queue_callbacks
 from notifications.incidents import announce_incident
@@ -29,6 +29,7 @@ if settings.ONCELY_TRACING:
 HOOKS = hooks.Hooks(
     # Nobody is asked to approve a call that has expired, or whose time has not come.
     planning_guards=[planning.is_in_its_time, approval.is_approved],
+    before_sends=[spending.lock_budgets],
     send_guards=[
         # What ends a call comes before what makes it wait.
         guards.within_bounds,
@@ -58,6 +59,7 @@ HOOKS = hooks.Hooks(
         lost.on_moves,
         approval.withdraw_unneeded,
         spending.record_spending,
+        corrections.note,
         # A lookup that has just been withdrawn is not sampled.
         withdrawals.refute_by_moves,
         spot_checks.schedule,
@@ -80,6 +82,7 @@ HOOKS = hooks.Hooks(
         held_resends.check_held_resends,
         targets.wake_forgotten_waiters,
         lost.sweep,
+        corrections.apply_all,
         lines.wake_all_that_fit,
         approval.grant_those_with_enough,
         withdrawals.reopen,

@@ -1,3 +1,4 @@
+from functools import partial
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
-from approvals.budgets import services, spending, usage
+from approvals.budgets import coverage, services, usage, words
 from approvals.models import Budget
 from console.access.forms import TOOLS_HELP
 from console.approvals import amounts
@@ -21,6 +22,7 @@ from tenants.models import Principal
 from tenants.roles import Role, on_every_tool
 
 _MANAGER = on_every_tool(Role.ADMIN)
+_HOLDERS_SHOWN = 5
 _GONE = "That budget has been removed or renamed, so nothing was done."
 
 
@@ -32,7 +34,19 @@ class BudgetForm(forms.Form):
         required=False,
         help_text="In the unit of the contracts' amount: if that is cents, 50000 is 500.00.",
     )
+    currency = forms.CharField(
+        required=False, help_text="A code such as USD. Only calls in that currency are covered."
+    )
     per = forms.CharField(initial="24h", help_text="The sliding window, like 1m, 24h or 30d.")
+    by = forms.ChoiceField(
+        label="The limit is for",
+        required=False,
+        choices=[
+            ("", "all calls together"),
+            (Budget.By.ON_BEHALF_OF.value, "each customer (on_behalf_of)"),
+            (Budget.By.ACCOUNT.value, "each account"),
+        ],
+    )
     agent = forms.CharField(required=False, help_text="Leave it empty for one that all share.")
     tools = forms.CharField(initial="*", help_text=TOOLS_HELP)
     then = forms.ChoiceField(
@@ -104,7 +118,7 @@ def _as_seen(request: HttpRequest, budget: Budget) -> Budget:
         who = locked.agent.name if locked.agent else "all agents"
         detail = (
             f"Someone changed {locked} meanwhile, so nothing was done. It now allows {who} "
-            f"{spending.limit_in_words(locked)} on {', '.join(locked.tools)}, "
+            f"{words.limit_in_words(locked)} on {', '.join(locked.tools)}, "
             f"and a call that does not fit must {locked.then}."
         )
         raise Refusal(INVALID_REQUEST, detail)
@@ -129,33 +143,47 @@ class Meter(NamedTuple):
 
 
 def _card(budget: Budget) -> dict[str, Any]:
-    spent, meters = usage.usage_of(budget, clock.now()), []
-    contracts, warnings = services.contracts_under(budget), services.warnings_about(budget)
+    spenders = usage.by_holder(budget, clock.now())
+    shown = spenders[:_HOLDERS_SHOWN] if budget.by else spenders or [("", usage.Usage())]
+    contracts = coverage.contracts_under(budget)
     with_amounts = [contract for contract in contracts if contract.amount]
-    if (count := budget.max_count) is not None:
-        meters.append(Meter("Calls", str(spent.count), str(count), f"{spent.count:,} of {count:,}"))
-    if budget.max_amount is not None:
-        units = {amounts.unit_of_amount(contract, {}) for contract in with_amounts}
-        unit = units.pop() if len(units) == 1 else amounts.Unit()
-        pair = (spent.amount, budget.max_amount)
-        used, limit = map(spending.plain, pair)
-        meters.append(Meter("Amount", used, limit, " of ".join(map(unit.show, pair))))
+    units = {amounts.unit_of_amount(contract, {}) for contract in with_amounts}
+    unit = units.pop() if len(units) == 1 else amounts.Unit()
     is_partial = budget.max_amount is not None and len(with_amounts) < len(contracts)
     return {
         "budget": budget,
         "version": _version(budget),
         "window": format_duration(budget.window),
-        "meters": meters,
-        "warnings": warnings,
+        "limit": words.limit_in_words(budget),
+        "holders": [
+            (words.holder_in_words(budget, holder), _meters(budget, spent, unit))
+            for holder, spent in shown
+        ],
+        "others": max(0, len(spenders) - len(shown)),
+        "warnings": services.warnings_about(budget),
         "only_amounts_of": [contract.name for contract in with_amounts] if is_partial else [],
     }
+
+
+def _meters(budget: Budget, spent: usage.Usage, unit: amounts.Unit) -> list[Meter]:
+    meters = []
+    if (count := budget.max_count) is not None:
+        meters.append(Meter("Calls", str(spent.count), str(count), f"{spent.count:,} of {count:,}"))
+    if budget.max_amount is not None:
+        pair = (spent.amount, budget.max_amount)
+        in_words = partial(words.amount_in_words, budget) if budget.currency else unit.show
+        used, limit = map(words.plain, pair)
+        meters.append(Meter("Amount", used, limit, " of ".join(map(in_words, pair))))
+    return meters
 
 
 def _as_typed(budget: Budget) -> dict[str, Any]:
     return {
         "name": budget.name,
         "count": budget.max_count,
-        "amount": None if budget.max_amount is None else spending.plain(budget.max_amount),
+        "amount": None if budget.max_amount is None else words.plain(budget.max_amount),
+        "currency": budget.only_currency,
+        "by": budget.by,
         "per": format_duration(budget.window),
         "agent": budget.agent,
         "tools": ", ".join(budget.tools),

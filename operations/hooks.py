@@ -18,6 +18,8 @@ from operations.writer import Change, Moved
 class Hooks:
     # Before `ready`. On submission the operation's row is not inserted yet.
     planning_guards: Sequence[Guard]
+    # Given a tool's id and name, before a claim takes any of its sends. They may raise `Busy`.
+    before_sends: Sequence[Callable[[Change, int, str], object]]
     # In the transaction that commits an attempt. One that holds it back stops those after it.
     send_guards: Sequence[Guard]
     # Handlers run before the commit, after the rows are written, and may make further moves.

@@ -1,9 +1,11 @@
 """Calls that wait for room in a budget, oldest first, so that small ones cannot starve a large one.
 
-Only the first in line has a time to wake. The others are woken as they come to fit.
+Each holder has a line. Only its first has a time to wake; the others are woken as they come to fit.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from typing import NamedTuple
@@ -12,87 +14,159 @@ from uuid import UUID
 from django.conf import settings
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
-from approvals.budgets.usage import Usage, fits, has_room_at, size_of, usage_of
-from approvals.models import Budget
+from approvals.budgets import tallies
+from approvals.budgets.usage import Usage, fits, size_of
+from approvals.models import Budget, Tally
+from approvals.models.budget import LINE_PREFIX
+from foundation.rows import fetch
 from operations.models import Operation, Pause
 from operations.states import Work
 from operations.writer import Change, changing
 
-_PREFIX = "budget:"
 # How much of a line is looked at, and woken, at a time.
 _FRONT = 100
-_MOST_WOKEN = 2000
+
+# A call whose tool is paused keeps its place, but holds up no other tool.
+_WAITING = """SELECT id FROM operations_operation o
+    WHERE line = each.value AND line > '' AND environment = %s AND NOT EXISTS (
+        SELECT 1 FROM operations_pause p WHERE p.tenant_id IS NULL OR p.tool_id = o.tool_id
+            OR p.tenant_id = o.tenant_id AND p.tool_id IS NULL)
+    ORDER BY created_at, id LIMIT %s"""
+_NEXT_LINE = "SELECT MIN(line) FROM operations_operation WHERE line > ''"
+# It steps from line to line in the index, however long each is.
+_UNTIMED = f"""WITH RECURSIVE lines (value) AS (
+        {_NEXT_LINE} UNION ALL
+        SELECT ({_NEXT_LINE} AND line > lines.value) FROM lines WHERE value IS NOT NULL)
+    SELECT value FROM lines each WHERE value LIKE %s AND (
+        SELECT work = 'send' AND due_at IN (expires_at, retry_deadline)
+        FROM operations_operation WHERE id = ({_WAITING}))"""
 
 
 class Waiter(NamedTuple):
-    id: UUID
     created_at: datetime
+    id: UUID
     due_at: datetime
     amount: Decimal | None
 
 
-def name_of(budget: Budget) -> str:
-    return f"{_PREFIX}{budget.pk}"
+@dataclass
+class Standing:
+    """One holder's part of a budget."""
+
+    tally: Tally
+    # With the calls that this transaction has let through.
+    spent: Usage
+    front: list[Waiter]
+    # The call that `tally.kept_for` names, if it still waits for another budget.
+    kept: Waiter | None
+
+    def kept_from(self, call: Waiter) -> Usage:
+        return size_of(self.kept) if self.kept and self.kept[:2] < call[:2] else Usage()
+
+    def lets_pass(self, call: Waiter, budget: Budget, with_it: Usage, now: datetime) -> bool:
+        """Only calls that are already on their way may be passed, and room is left for them."""
+        older = [each for each in self.front if each[:2] < call[:2]]
+        if len(older) >= _FRONT or any(each.due_at > now for each in older):
+            return False
+        room_left = sum(map(size_of, older), self.kept_from(call))
+        return not room_left.count or fits(budget, with_it + room_left)
 
 
-def front_of(budget: Budget) -> list[Waiter]:
-    """A call whose tool is paused keeps its place, but holds up no other tool."""
-    of_its_tenant = Q(tenant=budget.tenant_id, tool=None)
-    paused = Pause.objects.filter(Q(tenant=None) | of_its_tenant | Q(tool=OuterRef("tool")))
-    waiting = _waiting().filter(~Exists(paused), line=name_of(budget)).order_by("created_at", "id")
-    return [Waiter(*row) for row in waiting.values_list(*Waiter._fields)[:_FRONT]]
+def standings(budget: Budget, holders: Collection[str], now: datetime) -> dict[str, Standing]:
+    found = tallies.read(budget, holders, now)
+    fronts = _fronts([each.line for each in found.values()], _FRONT) if budget.waits else {}
+    kept = _still_waiting([each.kept_for for each in found.values() if each.kept_for])
+    made = {}
+    for holder, tally in found.items():
+        line, waiter = kept.get(tally.kept_for, (tally.line, None))
+        front = fronts.get(tally.line, [])
+        made[holder] = Standing(
+            tally, tallies.total(tally), front, None if line == tally.line else waiter
+        )
+    return made
 
 
-def may_pass(older: Sequence[Waiter], budget: Budget, with_it: Usage, now: datetime) -> bool:
-    """Only calls that are already on their way may be passed, and room is left for them."""
-    if len(older) >= _FRONT or any(each.due_at > now for each in older):
-        return False
-    return not older or fits(budget, sum(map(size_of, older), with_it))
+def wake(change: Change, budget: Budget, holders: Collection[str]) -> int:
+    """Wakes those at each front that fit. A first that does not learns when it will."""
+    times: dict[UUID, datetime] = {}
+    forecast = tallies.Forecast(budget, holders, change.now)
+    for holder, standing in standings(budget, holders, change.now).items():
+        total = standing.spent
+        for place, waiter in enumerate(standing.front):
+            size, kept = size_of(waiter), standing.kept_from(waiter)
+            # One that can never fit, under a limit that was lowered, is woken to be stopped.
+            if fits(budget, size) and not fits(budget, (total := total + size) + kept):
+                # Kept room may be given up at any time, which only the sweep will notice.
+                is_next = not place and not kept.count and waiter.due_at > change.now
+                if is_next and (at := forecast.room_at(holder, total)) < waiter.due_at:
+                    times[waiter.id] = at
+                break
+            if waiter.due_at > change.now:
+                times[waiter.id] = waiter.created_at
+    return _wake(change, _waiting().filter(pk__in=times), times) if times else 0
 
 
-def wake(change: Change, budget: Budget) -> int:
-    """Wakes those at the front that fit. If the first does not, it learns when it will."""
-    if not (front := front_of(budget)):
-        return 0
-    total, to_wake = usage_of(budget, change.now), []
-    for waiter in front:
-        # One that can never fit, under a limit that was lowered, is woken to be stopped.
-        if fits(budget, size_of(waiter)) and not fits(budget, total := total + size_of(waiter)):
-            break
-        to_wake.append(waiter.id)
-    if to_wake:
-        return _wake(change, _waiting().filter(pk__in=to_wake))
-    room_at = has_room_at(budget, total, change.now)
-    return _wake(change, _waiting().filter(pk=front[0].id), room_at)
+def wake_the_first(change: Change, names: Collection[str]) -> None:
+    """It then finds out for itself what has changed, and the rest follow it."""
+    if firsts := [first.id for [first] in _fronts(list(names), 1).values()]:
+        _wake(change, _waiting().filter(pk__in=firsts))
 
 
 def wake_all_that_fit() -> int:
-    """Room also comes from a call that proves empty or leaves the line, or from a new limit."""
+    """A first in line has no time to wake if the one before it was cancelled or paused."""
+    holders: dict[int, list[str]] = defaultdict(list)
+    for (line,) in fetch(_UNTIMED, [f"{LINE_PREFIX}%", settings.ONCELY_ENVIRONMENT, 1]):
+        budget_id, _, holder = line.removeprefix(LINE_PREFIX).partition(":")
+        holders[int(budget_id)].append(holder)
     woken = 0
-    lines = _waiting().filter(line__startswith=_PREFIX).values_list("line", flat=True)
-    for line in lines.distinct():
+    for budget_id, own in holders.items():
         with changing("system:sweep") as change:
-            budget_id = int(line.removeprefix(_PREFIX))
             if budget := Budget.objects.filter(pk=budget_id, then=Budget.Then.WAIT).first():
-                woken += wake(change, budget)
+                woken += wake(change, budget, own)
             else:
-                woken += _wake(change, _waiting().filter(line=line))
+                woken += _wake(change, _waiting_for(Budget(pk=budget_id)))
     return woken
 
 
 def wake_everyone(budget: Budget, actor: str) -> None:
     """A budget that was changed may no longer cover those that wait for it."""
     with changing(actor) as change:
-        _wake(change, _waiting().filter(line=name_of(budget)))
+        _wake(change, _waiting_for(budget))
+
+
+def _fronts(names: list[str], limit: int) -> dict[str, list[Waiter]]:
+    ids = tallies.for_each(names, _WAITING, [settings.ONCELY_ENVIRONMENT, limit])
+    rows = Operation.objects.filter(id__in=ids).order_by("created_at", "id")
+    fronts = defaultdict(list)
+    for line, *waiter in rows.values_list("line", *Waiter._fields):
+        fronts[line].append(Waiter(*waiter))
+    return fronts
+
+
+def _still_waiting(ids: list[UUID]) -> dict[UUID | None, tuple[str, Waiter | None]]:
+    if not ids:
+        return {}
+    of_its_tenant = Q(tenant=OuterRef("tenant"), tool=None)
+    paused = Pause.objects.filter(Q(tenant=None) | of_its_tenant | Q(tool=OuterRef("tool")))
+    rows = _waiting().filter(~Exists(paused), pk__in=ids).values_list("line", *Waiter._fields)
+    return {waiter[1]: (line, Waiter(*waiter)) for line, *waiter in rows}
 
 
 def _waiting() -> QuerySet[Operation]:
-    return Operation.objects.filter(line__gt="", environment=settings.ONCELY_ENVIRONMENT)
+    return Operation.objects.filter(line__startswith=LINE_PREFIX)
 
 
-def _wake(change: Change, waiters: QuerySet[Operation], at: datetime | None = None) -> int:
-    asleep = waiters.filter(work=Work.SEND, due_at__gt=at or F("created_at")).order_by("created_at")
-    woken = change.lock_all(asleep[:_MOST_WOKEN], skip_locked=True)
+def _waiting_for(budget: Budget) -> QuerySet[Operation]:
+    own = Q(line=budget.line("")) | Q(line__startswith=f"{budget.line('')}:")
+    return Operation.objects.filter(own, line__gt="")
+
+
+def _wake(
+    change: Change, waiters: QuerySet[Operation], times: dict[UUID, datetime] | None = None
+) -> int:
+    asleep = waiters.filter(work=Work.SEND, due_at__gt=F("created_at"))
+    woken = change.lock_all(asleep, skip_locked=True)
     for op in woken:
-        change.schedule(op, Work.SEND, at or op.created_at)
+        assert op.due_at
+        change.schedule(op, Work.SEND, min(op.due_at, times[op.id]) if times else op.created_at)
     return len(woken)

@@ -8,15 +8,17 @@ from decimal import Decimal
 from django.db import transaction
 from django.db.models import Max
 
-from approvals.budgets import lines, spending
+from approvals.budgets import coverage, lines
+from approvals.budgets.usage import holder_of, size_of
+from approvals.budgets.words import limit_in_words
 from approvals.models import Budget, Spend
+from contracts import currencies
 from contracts.format import Contract
-from contracts.models import Tool
-from contracts.versions import contract_of
-from foundation import clock
+from foundation import clock, money
 from foundation.durations import parse_duration
 from foundation.errors import INVALID_REQUEST, NOT_FOUND, Refusal
 from operations.models import Operation
+from operations.states import State
 from tenants import names, trail
 from tenants.models import Tenant
 from tenants.services import get_agent
@@ -38,6 +40,8 @@ class Wish:
     agent: str = ""
     tools: str = "*"
     then: str = Budget.Then.STOP
+    by: str = ""
+    currency: str = ""
 
 
 @transaction.atomic
@@ -54,11 +58,17 @@ def set_budget(tenant: Tenant, wish: Wish, *, actor: str = trail.COMMAND_LINE) -
         "max_amount": amount,
         "window": _window(wish.per),
         "then": wish.then,
+        "by": _by(wish.by),
+        "currency": (currency := _currency(wish.currency)),
+        "currency_from": Budget.Source.PERSON if currency else "",
         "announced_at": None,
     }
     budget, _ = Budget.objects.update_or_create(
         tenant=tenant, name=names.slug(wish.name, "a budget"), defaults=values
     )
+    if amount is not None and not currency and (sole := _sole_currency(budget)):
+        budget.currency, budget.currency_from = sole, Budget.Source.CONTRACT
+        budget.save(update_fields=["currency", "currency_from"])
     _count_what_was_sent(budget)
     lines.wake_everyone(budget, actor)
     trail.record(
@@ -66,7 +76,7 @@ def set_budget(tenant: Tenant, wish: Wish, *, actor: str = trail.COMMAND_LINE) -
         actor,
         "budget.set",
         budget=budget.name,
-        limit=spending.limit_in_words(budget),
+        limit=limit_in_words(budget),
         agent=budget.agent.name if budget.agent else "*",
         tools=budget.tools,
         then=str(budget.then),
@@ -98,27 +108,71 @@ def remove_budget(tenant: Tenant, name: str, *, actor: str = trail.COMMAND_LINE)
     budget = Budget.objects.select_for_update().filter(tenant=tenant, name=name).first()
     if budget is None:
         raise Refusal(NOT_FOUND, f"There is no budget named {name}.")
+    lines.wake_everyone(budget, actor)
     budget.delete()
     trail.record(tenant.pk, actor, "budget.removed", budget=name)
 
 
 def warnings_about(budget: Budget) -> list[str]:
     """Ways in which the budget will not do what its author probably meant."""
-    if not (contracts := contracts_under(budget)):
+    if not (contracts := coverage.contracts_under(budget)):
         return ["It covers no tool yet."]
+    warnings = []
+    if budget.by == Budget.By.ACCOUNT and not any(contract.account for contract in contracts):
+        warnings.append("None of its tools names an `account`, so all calls share one limit.")
+    with_amounts = list(filter(coverage.has_an_amount, contracts))
+    fixed = {each.name: each.currency.fixed for each in with_amounts if each.currency}
+    if budget.only_currency and all(
+        fixed.get(each.name) not in (None, "", budget.currency) for each in with_amounts
+    ):
+        return [*warnings, f"None of its tools is in {budget.currency}, so it limits nothing."]
     if budget.max_amount is None:
-        return []
-    if not any(map(spending.has_an_amount, contracts)):
-        return ["None of its tools names an `amount`, so its amount limit limits nothing."]
-    return [
-        f"{contract.name} names no `amount`, so this budget stops every call of it."
-        for contract in contracts
-        if contract.amount is None and spending.has_an_amount(contract)
+        return warnings
+    if not with_amounts:
+        warnings.append("None of its tools names an `amount`, so its amount limit limits nothing.")
+    return warnings + [
+        f"{contract.name} {lack}." for contract in with_amounts if (lack := _lack(budget, contract))
     ]
 
 
-def contracts_under(budget: Budget) -> list[Contract]:
-    return [contract_of(tool.current_id) for tool in _tools(budget) if tool.current_id]
+def _lack(budget: Budget, contract: Contract) -> str:
+    stops = "so this budget stops every call of it"
+    fixed = contract.currency.fixed if contract.currency else ""
+    if fixed and budget.only_currency not in ("", fixed):
+        return ""
+    if contract.amount is None:
+        return f"names no `amount`, {stops}"
+    if currencies.varies(contract) and not budget.only_currency:
+        own = budget.currency or "the first that it meets"
+        return f"takes any currency, and this budget stops all but {own}; name its currency"
+    if budget.currency and not contract.currency:
+        return f"names no `currency`, {stops}"
+    if fixed and fixed != budget.currency and (budget.currency or len(_units(budget)) > 1):
+        return f"is in {fixed}, {stops}"
+    return ""
+
+
+def _units(budget: Budget) -> dict[str, str]:
+    """Each currency of its tools' amounts, with one tool that has it. Empty is none named."""
+    contracts = (each for each in coverage.contracts_under(budget) if each.amount)
+    return {each.currency.fixed if each.currency else "": each.name for each in contracts}
+
+
+def _sole_currency(budget: Budget) -> str:
+    """Refuses an amount limit that would add one currency to another."""
+    refused = "An amount limit cannot add one currency to another"
+    for contract in coverage.contracts_under(budget):
+        if contract.amount and currencies.varies(contract):
+            advice = "Name the budget's currency, as in `--currency usd`"
+            if name := currencies.argument_of(contract):
+                advice += f", and add `currency: args.{name}` to that contract"
+            detail = f"{refused}, and {contract.name} takes any currency. {advice}."
+            raise Refusal(INVALID_REQUEST, detail)
+    if len(units := _units(budget)) > 1:
+        mix = ", ".join(f"{tool} is in {code or 'none named'}" for code, tool in units.items())
+        advice = "Name the budget's currency, as in `--currency usd`, or cover fewer tools"
+        raise Refusal(INVALID_REQUEST, f"{refused}: {mix}. {advice}.")
+    return next(iter(units), "")
 
 
 def _require_unused(tenant: Tenant, name: str) -> None:
@@ -126,27 +180,43 @@ def _require_unused(tenant: Tenant, name: str) -> None:
         raise Refusal(INVALID_REQUEST, f"There is already a budget named {name}.")
 
 
-def _tools(budget: Budget) -> list[Tool]:
-    tools = Tool.objects.filter(tenant=budget.tenant_id).order_by("name")
-    return [tool for tool in tools if budget.covers_tool(tool.name)]
-
-
 def _count_what_was_sent(budget: Budget) -> None:
-    now = clock.now()
     sent = Operation.objects.filter(
-        tool__in=_tools(budget), attempts__started_at__gt=now - budget.window
+        tool__in=coverage.tools_under(budget), attempts__started_at__gt=clock.now() - budget.window
     )
-    if budget.agent_id:
-        sent = sent.filter(requester=budget.agent_id)
-    rows = sent.annotate(at=Max("attempts__started_at")).values_list("id", "at", "amount")
+    read = "version", "requester", "state", "amount", "currency", "arguments"
+    dated = sent.only(*read, *Budget.By.values).annotate(at=Max("attempts__started_at"))
     budget.spends.all().delete()
+    budget.tallies.all().delete()
     Spend.objects.bulk_create(
         (
-            Spend(budget=budget, operation_id=operation_id, at=at, amount=abs(amount or Decimal()))
-            for operation_id, at, amount in rows
+            Spend(
+                budget=budget,
+                operation_id=op.id,
+                holder=holder_of(budget, op),
+                at=op.at,
+                amount=size_of(op).amount,
+                counts=op.state != State.FAILED_WITHOUT_EFFECT,
+            )
+            for op in dated
+            if coverage.may_have_spent(budget, op)
         ),
         batch_size=1000,
     )
+
+
+def _by(text: str) -> str:
+    if (by := text.strip().lower().replace("-", "_")) not in ("", *Budget.By.values):
+        detail = f"A budget can be by {' or '.join(Budget.By.values)}, and not by {text[:40]!r}."
+        raise Refusal(INVALID_REQUEST, detail)
+    return by
+
+
+def _currency(text: str) -> str:
+    if text.strip() and not money.code_of(text):
+        detail = f"{text[:40]!r} cannot be the currency: write its three-letter code, like usd."
+        raise Refusal(INVALID_REQUEST, detail)
+    return money.code_of(text)
 
 
 def _number(text: str, form: re.Pattern[str], what: str, example: str) -> Decimal | None:

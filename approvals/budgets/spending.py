@@ -1,128 +1,134 @@
 """Keeping sends within their budgets."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import timedelta
-from decimal import Decimal
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from uuid import UUID
 
-from django.db import transaction
-
-from approvals.budgets import lines
-from approvals.budgets.usage import Usage, fits, has_room_at, in_window, size_of, usage_of
+from approvals.budgets import corrections, coverage, lines, tallies
+from approvals.budgets.lines import Standing, Waiter
+from approvals.budgets.usage import Usage, fits, holder_of, size_of
+from approvals.budgets.words import limit_in_words
 from approvals.messages import announce_budget
 from approvals.models import Budget, Spend
-from contracts.format import Contract
-from contracts.format.contract import EffectKind
-from foundation import clock
-from foundation.durations import format_duration
 from foundation.locks import Busy
 from foundation.rows import one_of, select
-from operations.dispatch import queue
 from operations.models import Operation
 from operations.states import WITHOUT_EFFECT, State, Work
 from operations.verdicts import Hold, Stop, Verdict
 from operations.writer import Change, Moved
 
 OVER_BUDGET = "over_budget"
-# A send reads its clock before it locks its budgets.
-_MARGIN = timedelta(minutes=5)
+# A tally that took this many spends to read is saved even if nothing is sent.
+_WORTH_SAVING = 50
+_INSTANT = timedelta(microseconds=1)
+
+# Given a budget's name and its verdict: whether the call goes all the same.
+Waives = Callable[[Change, Operation, str, Stop | Hold], bool]
 
 
 @dataclass
-class _Standing:
-    """A locked budget, as it stands after the calls that this transaction has dealt with."""
+class _Book:
+    """What a transaction knows of a budget that it has locked. It is read for all calls at once."""
 
-    spent: Usage
-    line: list[lines.Waiter]
-    had_a_line: bool
-
-
-def forget_what_left_the_window() -> None:
-    for budget_id in Budget.objects.values_list("pk", flat=True):
-        with transaction.atomic():
-            # Under the lock, since the window may just have been lengthened.
-            for budget in Budget.objects.select_for_update(skip_locked=True).filter(pk=budget_id):
-                budget.spends.filter(at__lt=clock.now() - budget.window - _MARGIN).delete()
+    standings: dict[str, Standing] = field(default_factory=dict)
+    # By operation; None for one that has not spent.
+    spends: dict[UUID, Spend | None] = field(default_factory=dict)
+    forecast: tallies.Forecast | None = None
 
 
-def limit_in_words(budget: Budget) -> str:
-    limits = []
-    if budget.max_count is not None:
-        limits.append(f"{budget.max_count} call{'' if budget.max_count == 1 else 's'}")
-    if budget.max_amount is not None:
-        limits.append(f"an amount of {plain(budget.max_amount)}")
-    return f"{' and '.join(limits)} per {format_duration(budget.window)}"
+def lock_budgets(change: Change, tool_id: int, tool_name: str) -> list[Budget]:
+    """Sends that share a budget take turns. Who takes the lock before any row loses no work."""
+    return change.cached(_lock, change, tool_id, tool_name)
 
 
-def plain(amount: Decimal) -> str:
-    return f"{amount.normalize():f}"
-
-
-def has_an_amount(contract: Contract) -> bool:
-    """A financial tool does, even if its contract fails to name it."""
-    return contract.amount is not None or contract.effect is EffectKind.FINANCIAL
-
-
-def within_budgets(change: Change, op: Operation) -> Verdict | None:
+def within_budgets(
+    change: Change, op: Operation, *, waives: Waives | None = None
+) -> Verdict | None:
     budgets = _covering(change, op)
-    for standing in (_standing(change, budget) for budget in budgets):
-        standing.line = [waiter for waiter in standing.line if waiter.id != op.id]
-    shares = [_share(change, op, budget) for budget in budgets]
+    for budget in budgets:
+        if coverage.learn_currency(change, budget, op) and not _book(change, budget).standings:
+            coverage.drop_other_currencies(budget)
+        standing = _standing(change, budget, op)
+        standing.front = [waiter for waiter in standing.front if waiter.id != op.id]
     verdicts = [
         (budget, verdict)
-        for budget, share in zip(budgets, shares, strict=True)
-        if (verdict := _verdict(change, op, budget, share)) and not _unwinds(op, budget)
+        for budget in budgets
+        if (verdict := _verdict(change, op, budget))
+        and not _unwinds(op, budget)
+        and not (waives and waives(change, op, budget.name, verdict))
     ]
-    if verdicts:
-        budget, verdict = min(verdicts, key=lambda pair: not isinstance(pair[1], Stop))
-        announce_budget(change, op, budget, verdict.detail)
-        if isinstance(verdict, Hold):
-            waiter = lines.Waiter(op.id, op.created_at, verdict.until, op.amount)
-            _standing(change, budget).line.append(waiter)
-        return verdict
-    for budget, share in zip(budgets, shares, strict=True):
-        _standing(change, budget).spent += share
-    return None
+    if not verdicts:
+        for budget in budgets:
+            standing = _standing(change, budget, op)
+            standing.spent += _share(change, op, budget)
+            if standing.tally.kept_for == op.id:
+                standing.kept = None
+        return None
+    budget, verdict = min(verdicts, key=lambda pair: not isinstance(pair[1], Stop))
+    announce_budget(change, op, budget, verdict.detail)
+    if isinstance(verdict, Hold):
+        waiter = Waiter(op.created_at, op.id, verdict.until, op.amount)
+        _standing(change, budget, op).front.append(waiter)
+        for narrower in budgets[: budgets.index(budget)]:
+            _keep_room(change, op, waiter, _standing(change, narrower, op))
+    return verdict
 
 
 def record_spending(change: Change, moves: Sequence[Moved]) -> None:
     """Only now is it certain that no later guard held the call back."""
-    spent_from = set()
+    spent_from: dict[Budget, dict[str, Standing]] = defaultdict(dict)
     for op in (move.operation for move in moves if move.target == State.DISPATCHING):
-        spent_from.update(budgets := _covering(change, op))
-        if budgets and op.attempt_count > 1:
-            Spend.objects.filter(operation=op, budget__in=budgets).delete()
-        for budget in budgets:
-            change.add(Spend(budget=budget, operation=op, at=change.now, amount=size_of(op).amount))
-    for budget in spent_from:
-        if _standing(change, budget).had_a_line:
+        for budget in _covering(change, op):
+            standing = spent_from[budget][holder_of(budget, op)] = _standing(change, budget, op)
+            tally, size = standing.tally, _size(change, op, budget)
+            tallies.add(tally, _share(change, op, budget))
+            if spend := _earlier_spend(change, op, budget):
+                change.update(spend, "at", "amount", "counts")
+            else:
+                change.add(spend := Spend(budget=budget, operation=op, holder=tally.holder))
+            # Later than `since` even if the clock stepped back, or it would never leave the tally.
+            spend.at = max(change.now, tally.since + _INSTANT)
+            spend.amount, spend.counts = size.amount, True
+            if tally.kept_for == op.id:
+                tally.kept_for = None
+    for standings in spent_from.values():
+        for standing in standings.values():
+            tallies.save(change, standing.tally)
+    for budget, standings in spent_from.items():
+        if holders := [holder for holder, standing in standings.items() if standing.front]:
             change.flush()
-            lines.wake(change, budget)
+            lines.wake(change, budget, holders)
+
+
+def _lock(change: Change, tool_id: int, tool_name: str) -> list[Budget]:
+    """Narrowest first."""
+    of_its_tenant = "tenant_id = (SELECT tenant_id FROM contracts_tool WHERE id = %s)"
+    budgets = select(Budget, of_its_tenant, [tool_id])
+    if not (ids := [budget.pk for budget in budgets if budget.covers_tool(tool_name)]):
+        return []
+    budgets = select(Budget, one_of("id"), [ids], "FOR UPDATE SKIP LOCKED")
+    if len(budgets) < len(ids):
+        raise Busy
+    corrections.apply(change, budgets)
+    return sorted(budgets, key=lambda it: (not it.by, not it.agent_id, "*" in it.tools, it.pk))
 
 
 def _covering(change: Change, op: Operation) -> list[Budget]:
-    budgets = change.cached(_locked_budgets, change, op.tenant_id, op.tool_id, op.contract.name)
-    return [
-        budget
-        for budget in budgets
-        if budget.agent_id in (None, op.requester_id)
-        and budget.covers_tool(op.contract.name)
-        and (budget.max_count is not None or has_an_amount(op.contract))
-    ]
+    budgets = lock_budgets(change, op.tool_id, op.contract.name)
+    return [budget for budget in budgets if coverage.covers(budget, op)]
 
 
-def _locked_budgets(change: Change, tenant_id: int, tool_id: int, tool_name: str) -> list[Budget]:
-    """Sends that share a budget take turns."""
-    budgets = select(Budget, "tenant_id = %s", [tenant_id])
-    if not (ids := [budget.pk for budget in budgets if budget.covers_tool(tool_name)]):
-        return []
-    budgets = select(Budget, f"{one_of('id')} ORDER BY name", [ids], "FOR UPDATE SKIP LOCKED")
-    if len(budgets) < len(ids):
-        raise Busy
-    # Older calls in another worker's hands must get their place in line first.
-    if any(map(_waits, budgets)) and not queue.has_the_first(change, tool_id):
-        raise Busy
-    return budgets
+def _keep_room(change: Change, op: Operation, waiter: Waiter, standing: Standing) -> None:
+    """Otherwise two full budgets could pass a call back and forth for ever.
+
+    Room is kept only while waiting for a wider budget, so that no two calls wait for each other
+    and a customer at their limit takes nothing from the rest. It is kept for one call, the oldest.
+    """
+    if op.line == standing.tally.line and not standing.kept_from(waiter).count:
+        standing.kept, standing.tally.kept_for = waiter, op.id
+        tallies.save(change, standing.tally)
 
 
 def _unwinds(op: Operation, budget: Budget) -> bool:
@@ -142,42 +148,79 @@ def _unwinds(op: Operation, budget: Budget) -> bool:
     return bool(tools) and any(map(budget.covers_tool, [*tools, op.parent.contract.name]))
 
 
-def _waits(budget: Budget) -> bool:
-    return budget.then == Budget.Then.WAIT
+def _books() -> dict[Budget, _Book]:
+    return defaultdict(_Book)
 
 
-def _standing(change: Change, budget: Budget) -> _Standing:
-    return change.cached(_read_standing, change, budget)
+def _book(change: Change, budget: Budget) -> _Book:
+    return change.cached(_books)[budget]
 
 
-def _read_standing(change: Change, budget: Budget) -> _Standing:
-    line = lines.front_of(budget) if _waits(budget) else []
-    return _Standing(usage_of(budget, change.now), line, had_a_line=bool(line))
+def _claimed(change: Change, budget: Budget) -> list[Operation]:
+    return [op for op in change.held if coverage.covers(budget, op)]
+
+
+def _standing(change: Change, budget: Budget, op: Operation) -> Standing:
+    known, holder = _book(change, budget).standings, holder_of(budget, op)
+    if holder not in known:
+        holders = {holder_of(budget, each) for each in (op, *_claimed(change, budget))}
+        known |= (read := lines.standings(budget, holders - known.keys(), change.now))
+        for standing in read.values():
+            if standing.tally.spends_read > _WORTH_SAVING:
+                tallies.save(change, standing.tally)
+    return known[holder]
+
+
+def _earlier_spend(change: Change, op: Operation, budget: Budget) -> Spend | None:
+    known = _book(change, budget).spends
+    if op.id not in known:
+        ops = [each for each in (op, *_claimed(change, budget)) if each.id not in known]
+        known |= dict.fromkeys(each.id for each in ops)
+        if resent := [each.id for each in ops if each.attempt_count]:
+            spends = select(Spend, one_of("operation_id"), [resent])
+            known |= {each.operation_id: each for each in spends if each.budget_id == budget.pk}
+    return known[op.id]
+
+
+def _size(change: Change, op: Operation, budget: Budget) -> Usage:
+    """An amount that cannot be added is not, even if the call goes all the same."""
+    if not coverage.why_not_addable(budget, op):
+        return size_of(op)
+    earlier = _earlier_spend(change, op, budget)
+    return size_of(earlier) if earlier else Usage(1)
 
 
 def _share(change: Change, op: Operation, budget: Budget) -> Usage:
     """What this attempt adds: nothing, if an earlier one of the operation is still counted."""
-    if op.attempt_count and in_window(budget, change.now).filter(operation=op).exists():
-        return Usage()
-    return size_of(op)
+    tally = _standing(change, budget, op).tally
+    return _size(change, op, budget) - tallies.part_of(tally, _earlier_spend(change, op, budget))
 
 
-def _verdict(change: Change, op: Operation, budget: Budget, share: Usage) -> Stop | Hold | None:
-    rule = f"Budget {budget.name} allows {limit_in_words(budget)}"
-    if budget.max_amount is not None and op.amount is None and has_an_amount(op.contract):
-        return Stop(OVER_BUDGET, f"{rule}, and the contract gives no `amount` for this call.")
+def _room_at(change: Change, op: Operation, budget: Budget, with_it: Usage) -> datetime:
+    book, holder = _book(change, budget), holder_of(budget, op)
+    if not (book.forecast and holder in book.forecast.holders):
+        book.forecast = tallies.Forecast(budget, book.standings, change.now)
+    return book.forecast.room_at(holder, with_it)
+
+
+def _verdict(change: Change, op: Operation, budget: Budget) -> Stop | Hold | None:
+    standing, share = _standing(change, budget, op), _share(change, op, budget)
+    call = Waiter(op.created_at, op.id, change.now, op.amount)
+    with_it = standing.spent + share
+    # A resend that is still counted adds nothing, in whatever currency.
+    cause = coverage.why_not_addable(budget, op) if share.count else ""
+    may_pass = not share.count or standing.lets_pass(call, budget, with_it, change.now)
+    if not cause and may_pass and fits(budget, with_it):
+        return None
+    rule, line = f"Budget {budget.name} allows {limit_in_words(budget)}", standing.tally.line
+    if cause:
+        return Stop(OVER_BUDGET, f"{rule}, and {cause}.")
     if not fits(budget, size_of(op)):
         return Stop(OVER_BUDGET, f"{rule}, which this call alone would exceed.")
-    standing, line = _standing(change, budget), lines.name_of(budget)
-    with_it = standing.spent + share
-    older = [each for each in standing.line if (each.created_at, each.id) < (op.created_at, op.id)]
-    if share.count and not lines.may_pass(older, budget, with_it, change.now):
+    if not may_pass:
         detail = f"{rule}, and older calls are waiting for room."
         return Hold(OVER_BUDGET, op.expires_at, detail, Work.SEND, line=line)
-    if fits(budget, with_it):
-        return None
     detail = f"{rule}, and has no room for this call."
-    if not _waits(budget):
+    if not budget.waits:
         return Stop(OVER_BUDGET, detail)
-    room_at = has_room_at(budget, with_it, change.now)
-    return Hold(OVER_BUDGET, room_at, detail, Work.SEND, line=line)
+    return Hold(OVER_BUDGET, _room_at(change, op, budget, with_it), detail, Work.SEND, line=line)

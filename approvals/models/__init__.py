@@ -1,5 +1,15 @@
 from approvals.models.approval import Approval, Decision, TargetReading
-from approvals.models.budget import Budget, Spend
+from approvals.models.budget import Budget, Correction, Spend, Tally
 from approvals.models.observation import Observation, Waiver
 
-__all__ = ["Approval", "Budget", "Decision", "Observation", "Spend", "TargetReading", "Waiver"]
+__all__ = [
+    "Approval",
+    "Budget",
+    "Correction",
+    "Decision",
+    "Observation",
+    "Spend",
+    "Tally",
+    "TargetReading",
+    "Waiver",
+]

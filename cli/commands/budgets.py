@@ -1,6 +1,6 @@
 import click
 
-from approvals.budgets import services, spending, usage
+from approvals.budgets import services, usage, words
 from approvals.models import Budget
 from cli.commands.options import print_table, tenant_option, tools_option
 from foundation import clock
@@ -16,7 +16,14 @@ def budget() -> None:
 @click.argument("name")
 @click.option("--per", required=True, metavar="DURATION", help="The sliding window, like 24h.")
 @click.option("--count", default="", metavar="N", help="The most calls in a window.")
-@click.option("--amount", default="", metavar="N", help="The most that their amounts add up to.")
+@click.option("--amount", default="", metavar="N", help="The most in all, in cents or the like.")
+@click.option("--currency", default="", metavar="CODE", help="Cover only calls in this currency.")
+@click.option(
+    "--by",
+    default="",
+    metavar="on_behalf_of|account",
+    help="Give each customer, or each account, the whole limit.",
+)
 @click.option("--agent", default="", metavar="NAME", help="Default: all agents share the budget.")
 @tools_option
 @click.option(
@@ -30,7 +37,7 @@ def budget() -> None:
 def set_budget(tenant: Tenant, **typed: str) -> None:
     """Add a budget, or replace the one of that name."""
     made = services.set_budget(tenant, services.Wish(**typed))
-    click.echo(f"{made} allows {spending.limit_in_words(made)}.", err=True)
+    click.echo(f"{made} allows {words.limit_in_words(made)}.", err=True)
     for warning in services.warnings_about(made):
         click.echo(f"Warning: {warning}", err=True)
 
@@ -38,14 +45,17 @@ def set_budget(tenant: Tenant, **typed: str) -> None:
 @budget.command("list")
 @tenant_option
 def list_budgets(tenant: Tenant) -> None:
-    """List a tenant's budgets, and what is spent of each."""
+    """List a tenant's budgets, and what is spent of each, or by whoever is nearest its limit."""
     rows = []
     for each in Budget.objects.filter(tenant=tenant).select_related("agent"):
-        spent = usage.usage_of(each, clock.now())
+        spenders = usage.by_holder(each, clock.now())
+        holder, spent = spenders[0] if spenders else ("", usage.Usage())
         scope = [each.agent.name if each.agent else "*", ",".join(each.tools)]
-        rule = [spending.limit_in_words(each), each.then]
-        rows.append([each.name, *scope, *rule, str(spent.count), spending.plain(spent.amount)])
-    print_table(["name", "agent", "tools", "limit", "then", "calls", "amount"], rows)
+        rule = [words.limit_in_words(each), each.then]
+        amount = "-" if each.max_amount is None else words.amount_in_words(each, spent.amount)
+        nearest = words.holder_in_words(each, holder) if each.by and spenders else ""
+        rows.append([each.name, *scope, *rule, str(spent.count), amount, nearest])
+    print_table(["name", "agent", "tools", "limit", "then", "calls", "amount", "nearest"], rows)
 
 
 @budget.command()

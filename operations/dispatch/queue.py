@@ -79,13 +79,6 @@ def due_counts(tool_id: int, account: str, now: datetime, most: int) -> dict[Wor
     return dict(zip(kinds, counts, strict=True))
 
 
-def has_the_first(change: Change, tool_id: int, account: str = "") -> bool:
-    """Whether the send that has been due for longest is among this transaction's rows."""
-    sql = f"SELECT id FROM operations_operation WHERE {_DUE} ORDER BY due_at LIMIT 1"
-    first = fetch(sql, _due(Work.SEND, tool_id, account, change.now))
-    return all(change.holds(UUID(str(operation_id))) for (operation_id,) in first)
-
-
 def work_through(
     actor: str,
     take: Callable[[Change, int], Sequence[Operation]],

@@ -202,6 +202,8 @@ class Worker:
                 except Busy:
                     allowance = change.now + _a_moment()
                 if isinstance(allowance, int):
+                    for lock in hooks.installed().before_sends if work == Work.SEND else ():
+                        lock(change, tool_id, head.tool_name)
                     taken += queue.take_due(head, change, allowance)
                     continue
                 wait = allowance - change.now

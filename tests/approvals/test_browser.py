@@ -179,7 +179,7 @@ def test_a_budget_is_renamed_and_removed_only_after_a_question(open_inbox, world
     set_budget(world.tenant, Wish("daily", "1d", amount="500000"))
     page = open_inbox()
     page.get_by_role("link", name="Budgets").click()
-    expect(page.get_by_text("of 500,000 cents (5,000.00)")).to_be_visible()
+    expect(page.get_by_text("of $5,000.00")).to_be_visible()
     look_over(page)
     page.get_by_role("link", name="Change daily").click()
     page.get_by_label("Name").fill("notes")

@@ -1,7 +1,7 @@
 import pytest
 from click.testing import CliRunner
 
-from approvals.budgets import spending
+from approvals.budgets import tallies
 from approvals.budgets.services import Wish, remove_budget, set_budget, warnings_about
 from approvals.models import Budget, Spend
 from cli.commands.budgets import budget as command
@@ -173,10 +173,10 @@ def test_a_new_budget_counts_what_was_sent_before_it(world):
     budget(world, per="1h", amount="100")
     assert [sent(world, 31), sent(world, 30)] == [False, True]
 
-    spending.forget_what_left_the_window()
+    tallies.forget_what_left_the_window()
     assert Spend.objects.count() == 2
     world.advance("2h")
-    spending.forget_what_left_the_window()
+    tallies.forget_what_left_the_window()
     assert Spend.objects.count() == 0
 
 
@@ -204,6 +204,6 @@ def test_the_command_sets_lists_and_removes(world):
     run("set", "daily", "--per", "day", "--count", "5", "--amount", "1000", "--agent", "agent-1")
     assert sent(world, 250)
     row = " ".join(run("list").stdout.splitlines()[1].split())
-    assert row == "daily agent-1 * 5 calls and an amount of 1000 per 1d stop 1 250"
+    assert row == "daily agent-1 * 5 calls and $10.00 per 1d stop 1 $2.50"
     run("remove", "daily")
     assert len(run("list").stdout.splitlines()) == 1

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from approvals import decisions
-from approvals.budgets import spending
+from approvals.budgets import tallies
 from approvals.budgets.services import Wish, set_budget
 from operations.dispatch.worker import Worker
 from reconciliation import sweeps
@@ -121,7 +121,7 @@ def test_a_budget_is_exact_however_many_workers_race(world, monkeypatch, limit):
     tools = [world.tool(name=f"payments.refund_{number}") for number in range(3)]
     set_budget(world.tenant, Wish("shared", per="1h", **limit))
     ops = [refund(world, 100, tool) for tool in tools for _ in range(8)]
-    linger_after(monkeypatch, spending, "usage_of")
+    linger_after(monkeypatch, tallies, "read")
 
     def work(worker):
         jobs = list(worker.claim())
