@@ -11,7 +11,8 @@ def webhook(request: HttpRequest, tenant: str, tool: str) -> HttpResponse:
     try:
         if request.method != "POST":
             raise Refusal(METHOD_NOT_ALLOWED, "A webhook is a POST.")
-        reply = webhooks.receive(tenant, tool, request.headers, request.body)
+        account = request.GET.get("account", "")
+        reply = webhooks.receive(tenant, tool, request.headers, request.body, account)
     except Refusal as refusal:
         return problem_response(refusal)
     return JsonResponse(reply, safe=False)

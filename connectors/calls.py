@@ -79,14 +79,16 @@ def require_credentials(contract: Contract) -> None:
 def secrets_of(contract: Contract) -> list[str]:
     """Texts to scrub: what its connection holds, and all that its account holds or has held."""
     secrets = transport_of(contract).secrets(contract.connection)
+    if contract.webhook and contract.webhook.secret.reads(Kind.FILE):
+        secrets += contract.webhook.secret.secrets()
     if account := contract.source.account:
-        secrets += _held_by(tuple(account.values.items()), tuple(account.retired))
+        secrets += _held_by(tuple(account.values.items()), tuple(account.others))
     return secrets
 
 
 @lru_cache(maxsize=16_384)
-def _held_by(values: tuple[tuple[str, str], ...], retired: tuple[str, ...]) -> list[str]:
-    named = (*values, *(("", value) for value in retired))
+def _held_by(values: tuple[tuple[str, str], ...], others: tuple[str, ...]) -> list[str]:
+    named = (*values, *(("", value) for value in others))
     texts = (texts_to_hide(value, is_secret=hints_at_a_secret(name)) for name, value in named)
     return [spelling for each in texts for text in each for spelling in spellings(text)]
 

@@ -11,7 +11,7 @@ from datetime import timedelta
 
 from connectors.calls import Call, explain, faithful_request, transport_of
 from connectors.calls import require_credentials as require_credentials
-from connectors.transport import Exchange, NoAnswer, NothingWritten, Request, StillRunning
+from connectors.transport import Exchange, NoAnswer, NothingWritten, NoToken, Request, StillRunning
 from contracts.answers import Answer, Cause, Outcome
 from contracts.classification import classify
 from contracts.errors import INVALID_ARGUMENTS
@@ -79,7 +79,12 @@ def _answer(call: Call, respond: Callable[[], Response]) -> Answer:
             answer = replace(answer, detail=call.quoting(response, answer.detail))
         return answer
     except NothingWritten as error:
-        return Answer(outcome=Outcome.RETRY, cause=error.cause, detail=explain(error))
+        return Answer(
+            outcome=Outcome.RETRY,
+            cause=error.cause,
+            detail=explain(error),
+            lacks_a_token=isinstance(error, NoToken),
+        )
     except Exception as error:
         cause = error.cause if isinstance(error, NoAnswer) else Cause.UNREADABLE
         late = _late_answer(call, error.ending) if isinstance(error, StillRunning) else None

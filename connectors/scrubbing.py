@@ -23,6 +23,7 @@ SHORTEST_SECRET = 6
 # One or two characters, such as the password `x` beside a key, are a placeholder.
 _SHORTEST_WORD = 3
 _LONG_TEXT = 4096
+_NUMBER = re.compile(r"[1-9][0-9]{5,99}")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 ObservationT = TypeVar("ObservationT", bound=Observation)
@@ -47,6 +48,7 @@ class Scrubber:
         known = _longest_first((s for s in self._given if not isinstance(s, Guess)), _SHORTEST_WORD)
         short = "|".join(re.escape(each) for each in known if len(each) < SHORTEST_SECRET)
         self._short = re.compile(rf"(?<![^\W_])(?:{short})(?![^\W_])") if short else None
+        self._numbers = {int(each) for each in known if _NUMBER.fullmatch(each)}
         self._private = _longest_first(private, _SHORTEST_WORD)
         self._room = 0
 
@@ -121,7 +123,7 @@ class Scrubber:
         if isinstance(value, list | tuple):
             return [self._copy(member, depth + 1) for member in value]
         if value is None or isinstance(value, int):
-            return value
+            return MASK if value in self._numbers else value
         if isinstance(value, float) and math.isfinite(value):
             return value
         return self._copy(str(value), depth)

@@ -5,6 +5,7 @@ limits on what is stored are shared, and none of its business.
 """
 
 import json
+import os
 import re
 import time
 from abc import ABC, abstractmethod
@@ -18,6 +19,7 @@ from contracts.answers import Cause
 from contracts.format import Contract
 from contracts.format.base import Location, Section, walk
 from contracts.format.call import Idempotency
+from contracts.format.environment import FilePath
 from contracts.format.reach import NotConfigured, Reach
 from contracts.responses import Response
 from contracts.templates import Scope, TemplateFailure, render
@@ -39,6 +41,13 @@ class NothingWritten(Exception):
     def __init__(self, detail: str, cause: Cause = Cause.UNREACHABLE) -> None:
         super().__init__(detail)
         self.cause = cause
+
+
+class NoToken(NothingWritten):
+    """The access token that the call needs could not be had just now."""
+
+    def __init__(self, detail: str, cause: Cause = Cause.UNREACHABLE) -> None:
+        super().__init__(f"No OAuth2 token: {detail}", cause)
 
 
 class NoAnswer(Exception):
@@ -144,7 +153,10 @@ class Transport(ABC, Generic[ConnectionT, RequestT]):
     def require_credentials(self, connection: ConnectionT) -> None:
         """Raises NotConfigured, naming the value that is missing or unfit."""
         for setting in connection.settings:
-            if control := _CONTROL.findall(setting.resolve()):
+            value = setting.resolve()
+            if value and isinstance(setting, FilePath) and not os.access(value, os.R_OK):
+                raise NotConfigured(f"The file {setting} is missing, or may not be read.")
+            if control := _CONTROL.findall(value):
                 key = next(at[0] for at, each in walk(connection) if each is setting)
                 is_written = set(control) <= set(setting)
                 if "\0" in control or not (key in self.multiline or is_written):

@@ -1,5 +1,6 @@
 """What a provider said, in terms that do not depend on the transport."""
 
+from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from enum import StrEnum
@@ -52,6 +53,8 @@ class Answer(Observation):
     """The classified result of one attempt."""
 
     cause: Cause
+    # It was not sent, for want of an access token.
+    lacks_a_token: bool = False
     detail: str = ""
     status: int | None = None
     request_id: str = ""
@@ -96,3 +99,5 @@ class ProviderEvent:
     # The operation id that the object is tagged with, if the event carries it.
     tag: str = ""
     observation: Observation | None = None
+    # Those whose secret signed it, and for whom alone it speaks. Empty if the secret is the tool's.
+    accounts: Sequence[str] = ()

@@ -8,7 +8,7 @@ from contracts.format.sources import AccountValues, Snapshot
 from contracts.versions import contract_of
 from operations.models import Operation
 from operations.writer import Change
-from tenants import accounts, vault
+from tenants import accounts, oauth_tokens, vault
 
 
 def contract_for(op: Operation, change: Change | None = None) -> Contract:
@@ -22,11 +22,14 @@ def contract_for(op: Operation, change: Change | None = None) -> Contract:
 def snapshot(
     contract: Contract, tenant_id: int, name: str, stored: accounts.Stored | None
 ) -> Contract:
-    account = None
-    if stored:
-        digest = partial(_digest, tenant_id)
-        account = AccountValues(name, stored.given, stored.retired, digest)
+    account = values_of(tenant_id, name, stored) if stored else None
     return settings.reading(contract, Snapshot(contract.source.tenant, account))
+
+
+def values_of(tenant_id: int, name: str, stored: accounts.Stored) -> AccountValues:
+    others = (*stored.retired, *oauth_tokens.tokens_in(stored.issued))
+    tokens = oauth_tokens.Store(tenant_id, name)
+    return AccountValues(name, stored.given, others, partial(_digest, tenant_id), tokens)
 
 
 def in_transaction(change: Change, tenant_id: int, version_id: int, name: str) -> Contract:

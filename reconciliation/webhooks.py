@@ -9,8 +9,6 @@ from uuid import UUID
 
 from django.conf import settings
 
-from connectors import webhooks
-from connectors.scrubbing import Scrubber
 from contracts.answers import Observation, Outcome, ProviderEvent
 from contracts.models import Tool
 from contracts.versions import contract_of
@@ -25,6 +23,7 @@ from operations.states import CLOSED, UNEXPECTED_OBJECT, EffectStatus, State
 from operations.transitions import Trigger
 from operations.writer import Change, changing
 from reconciliation.models import Delivery
+from reconciliation.webhook_accounts import read_event
 from tenants import vault
 
 ACTOR = "system:webhook"
@@ -32,22 +31,25 @@ KEPT_FOR = timedelta(days=7)
 _AT_ONCE = 100
 
 
-def receive(tenant: str, tool_name: str, headers: Mapping[str, str], body: bytes) -> Any:
+def receive(
+    tenant: str, tool_name: str, headers: Mapping[str, str], body: bytes, account: str = ""
+) -> Any:
     """Returns what to answer. By then the event is stored, and need not be sent again."""
     tool = None
-    if "\0" not in tenant + tool_name:
+    if "\0" not in tenant + tool_name + account:
         tool = Tool.objects.filter(tenant__name=tenant, name=tool_name).first()
     contract = contract_of(tool.current_id) if tool and tool.current_id else None
     if not (tool and contract and contract.webhook):
         raise Refusal(NOT_FOUND, "No tool takes webhooks at this address.")
-    heard = webhooks.read_webhook(contract, headers, body)
+    heard = read_event(tool.tenant_id, contract, account, headers, body)
     # A commit for each object: two events that locked several operations each could deadlock.
     for event in heard.events:
         with changing(ACTOR) as change:
             delivery, is_new = Delivery.objects.get_or_create(
                 tool=tool,
                 environment=settings.ONCELY_ENVIRONMENT,
-                event_id=event.event_id,
+                # No account can use up the id of another's event.
+                event_id="\n".join((event.event_id, *event.accounts[:1])),
                 defaults={"received_at": change.now},
             )
             if is_new:
@@ -74,7 +76,7 @@ def forget_old() -> None:
 
 def _deliver(change: Change, delivery: Delivery, event: ProviderEvent) -> None:
     assert event.observation
-    if ids := _operations_of(delivery, event.tag, event.observation.object_id):
+    if ids := _operations_of(delivery, event):
         op = change.lock(ids[0])
         if len(ids) == 1 or _follows_its_answer(op, event.observation):
             _weigh(change, op, event.observation, event.event_id)
@@ -90,19 +92,25 @@ def _deliver(change: Change, delivery: Delivery, event: ProviderEvent) -> None:
 
 def _sealed(event: ProviderEvent) -> str:
     assert event.observation
-    return vault.seal(exact_json.dumps({**vars(event.observation), "tag": event.tag}).encode())
+    fields = {**vars(event.observation), "tag": event.tag, "accounts": event.accounts}
+    return vault.seal(exact_json.dumps(fields).encode())
 
 
 def _unsealed(delivery: Delivery) -> ProviderEvent:
     fields = exact_json.loads(vault.unseal(delivery.sealed))
-    tag = fields.pop("tag", "")
+    tag, accounts = fields.pop("tag", ""), fields.pop("accounts", ())
     observation = Observation(**{**fields, "outcome": Outcome(fields["outcome"])})
-    return ProviderEvent(event_id=delivery.event_id, tag=tag, observation=observation)
+    event_id = delivery.event_id.rpartition("\n")[0] if accounts else delivery.event_id
+    return ProviderEvent(event_id=event_id, tag=tag, observation=observation, accounts=accounts)
 
 
-def _operations_of(delivery: Delivery, tag: str, object_id: str) -> list[UUID]:
+def _operations_of(delivery: Delivery, event: ProviderEvent) -> list[UUID]:
     """The latest that the event can be about, then the one before, if there is a doubt."""
+    assert event.observation
+    tag, object_id = event.tag, event.observation.object_id
     ours = Operation.objects.filter(tool=delivery.tool_id, environment=delivery.environment)
+    if event.accounts:
+        ours = ours.filter(account__in=event.accounts)
     if tag and (tagged := list(ours.filter(tag=tag).values_list("id", flat=True)[:1])):
         return tagged
     with suppress(ValueError):
@@ -129,8 +137,8 @@ def _weigh(change: Change, op: Operation, observation: Observation, event_id: st
         change.move(op, State.MANUAL_REVIEW, UNEXPECTED_OBJECT, detail=detail)
     if not op.attempt_count and op.state not in CLOSED:
         presume_sent(change, op, "The provider has it, though no attempt is on record.")
-    if op.sealed:
-        observation = Scrubber((), call_of(op).private).observation(observation)
+    if op.sealed or op.account:
+        observation = call_of(op, change).scrubber().observation(observation)
     before = op.known
     known = after_observations(before, [observation], Source.WEBHOOK, attempts=op.attempt_count)
     contradicts = known.conflict == CONFLICTING_EVIDENCE != before.conflict

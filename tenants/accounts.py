@@ -27,6 +27,8 @@ class Stored:
     given: dict[str, str] = field(repr=False)
     # Values that it held before, which a provider may still echo.
     retired: list[str] = field(repr=False)
+    # Its OAuth tokens, still sealed.
+    issued: str = field(default="", repr=False)
 
 
 def values_of(tenant_id: int, name: str) -> dict[str, str] | None:
@@ -40,9 +42,9 @@ def read(tenant_id: int, name: str) -> Stored | None:
 
 
 def read_many(tenant_id: int, wanted: Iterable[str]) -> dict[str, Stored]:
-    sql = f"SELECT name, version, sealed {_LIVE} AND {one_of('name')}"
+    sql = f"SELECT name, version, sealed, issued {_LIVE} AND {one_of('name')}"
     rows = fetch(sql, [tenant_id, list(wanted)])
-    return {name: _opened(version, sealed) for name, version, sealed in rows}
+    return {name: _opened(*row) for name, *row in rows}
 
 
 def latest_change(tenant_id: int) -> str:
@@ -102,6 +104,7 @@ def remove_account(tenant_id: int, name: str, *, actor: str = trail.COMMAND_LINE
     trail.lock_tenant(tenant_id)
     account = _locked(tenant_id, get_account(tenant_id, name).name)
     assert account
+    account.issued = ""
     _store(account, {}, [])
     trail.record(tenant_id, actor, "account.removed", account=account.name)
 
@@ -119,8 +122,8 @@ def _locked(tenant_id: int, name: str) -> Account | None:
 
 
 @lru_cache(maxsize=_CACHED)
-def _opened(version: int, sealed: str) -> Stored:
-    return Stored(version, **json.loads(vault.unseal(sealed)))
+def _opened(version: int, sealed: str, issued: str = "") -> Stored:
+    return Stored(version, issued=issued, **json.loads(vault.unseal(sealed)))
 
 
 def _store(account: Account, given: dict[str, str], retired: list[str]) -> None:

@@ -44,6 +44,9 @@ class Account(models.Model):
     value_names = models.JSONField(default=list)
     version = models.IntegerField(default=0)
     changed_at = models.DateTimeField(default=timezone.now)
+    # These two belong to `tenants.oauth_tokens`. The first is sealed.
+    issued = models.TextField(default="")
+    refreshing_until = models.DateTimeField(null=True)
 
     class Meta:
         ordering = ["name"]

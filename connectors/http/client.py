@@ -3,7 +3,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, unquote_plus, urljoin, urlsplit
 
-from connectors.http import oauth
+from connectors.http import oauth, token_endpoint
 from connectors.http.format import HttpConnection, HttpRequest
 from connectors.http.network import Message, round_trip, route_of
 from connectors.http.replies import as_response
@@ -89,7 +89,7 @@ class HttpTransport(Transport[HttpConnection, HttpRequest]):
     def exchange(self, connection: HttpConnection, exchange: Exchange) -> Response:
         url = _base_url(connection)
         route, message = route_of(connection, url), _message(url, connection, exchange)
-        if token := connection.oauth2 and oauth.token_of(connection.oauth2):
+        if token := connection.oauth2 and oauth.token_of(connection, connection.oauth2):
             bearer = token.bearer(connection, exchange)
             message.headers["Authorization"] = f"Bearer {bearer}"
         response = as_response(round_trip(url, route, message, exchange))
@@ -100,9 +100,10 @@ class HttpTransport(Transport[HttpConnection, HttpRequest]):
         with suppress(NotConfigured, NothingWritten):
             proxy = route_of(connection, url := _base_url(connection)).proxy
             for login in filter(None, (_login(url, connection), proxy and proxy.login)):
-                secrets += [login[1] or login[0], oauth.basic_credentials(*login)]
+                secrets += [login[1] or login[0], token_endpoint.basic_credentials(*login)]
             if connection.oauth2:
-                secrets += oauth.token_of(connection.oauth2).values
+                secrets += oauth.token_of(connection, connection.oauth2).secrets
+                secrets.append(token_endpoint.client_login(connection.oauth2))
         return secrets
 
 
@@ -131,7 +132,7 @@ def _message(url: Url, connection: HttpConnection, exchange: Exchange) -> Messag
     if connection.traceparent and exchange.traceparent:
         headers["traceparent"] = exchange.traceparent
     if login := _login(url, connection):
-        headers["Authorization"] = f"Basic {oauth.basic_credentials(*login)}"
+        headers["Authorization"] = f"Basic {token_endpoint.basic_credentials(*login)}"
     headers |= {name: setting.resolve() for name, setting in connection.headers.items()}
     headers |= request.get("headers", {})
 

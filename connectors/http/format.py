@@ -21,6 +21,7 @@ from contracts.format.environment import (
     Setting,
     UrlSetting,
 )
+from contracts.format.sources import Kind
 from contracts.templates import TemplateMistake
 
 _FRAMING_HEADERS = ("connection", "content-length", "expect", "transfer-encoding", "upgrade")
@@ -64,16 +65,31 @@ class Basic(Section):
 
 
 class OAuth2(Section):
-    """The client credentials grant."""
+    """The client credentials grant, or the refresh of an account's token."""
 
     token_url: UrlSetting
     client_id: Setting
-    client_secret: Secret
+    client_secret: Secret | None = None
+    refresh_token: Secret | None = None
+    """An account's value. Those that the provider gives in its place are stored."""
     scopes: Setting | None = Field(None, alias="scope")
     audience: Setting | None = None
     credentials_in: Literal["header", "body"] = "header"
 
     _check_url = field_validator("token_url")(_checked_url)
+
+    @field_validator("refresh_token")
+    @classmethod
+    def _is_an_accounts(cls, token: Secret | None) -> Secret | None:
+        if token and not (len(token.pieces) == 1 and token.reads(Kind.ACCOUNT)):
+            raise ValueError("must be ${account.NAME}, since its successors are stored there")
+        return token
+
+    @model_validator(mode="after")
+    def _proves_who_it_is(self) -> Self:
+        if not (self.client_secret or self.refresh_token):
+            raise TemplateMistake((("client_secret",), "is required"))
+        return self
 
 
 class HttpConnection(Section):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
-from connectors.calls import transport_of
+from connectors.calls import secrets_of
 from connectors.errors import BAD_SIGNATURE, WEBHOOK_NOT_CONFIGURED
 from connectors.scrubbing import Scrubber
 from connectors.webhooks import signatures
@@ -36,12 +36,13 @@ def read_webhook(contract: Contract, headers: Mapping[str, str], body: bytes) ->
         raise Refusal(NOT_FOUND, f"{contract.name} takes no webhooks.")
     try:
         secrets = webhook.secret.resolve().split()
-        scope, items = _verified(webhook, secrets, _named(headers), body)
+        assert webhook.signature
+        keys = signatures.keys_of(webhook.signature, secrets)
+        scope, items, _ = _verified(webhook, keys, _named(headers), body)
     except NotConfigured as error:
         raise Refusal(WEBHOOK_NOT_CONFIGURED, str(error)) from None
 
-    credentials = transport_of(contract).secrets(contract.connection)
-    scrubber, events = Scrubber([*secrets, *credentials]), []
+    scrubber, events = Scrubber([*secrets, *secrets_of(contract)]), []
     body_id = sha256(body).hexdigest()
     for item in items:
         with_item = {**scope, "item": item}
@@ -58,6 +59,20 @@ def read_webhook(contract: Contract, headers: Mapping[str, str], body: bytes) ->
     return Heard(events, _reply(webhook, scope))
 
 
+def signed_with(
+    webhook: Webhook, secrets: list[str], headers: Mapping[str, str], body: bytes
+) -> list[str]:
+    """Those of many owners' secrets that signed the whole event. Raises Refusal if none did."""
+    assert webhook.signature
+    keys = {}
+    for secret in secrets:
+        # One owner's malformed secret is no reason to refuse another's events.
+        with suppress(NotConfigured):
+            [keys[secret]] = signatures.keys_of(webhook.signature, [secret])
+    *_, fitting = _verified(webhook, list(keys.values()), _named(headers), body, by_one_key=True)
+    return [secret for secret, key in keys.items() if key in fitting]
+
+
 def _named(headers: Mapping[str, str]) -> AnyCaseKeys:
     own = {name.lower(): value for name, value in headers.items()}
     # Svix sends the headers of Standard Webhooks under its own name.
@@ -66,16 +81,22 @@ def _named(headers: Mapping[str, str]) -> AnyCaseKeys:
 
 
 def _verified(
-    webhook: Webhook, secrets: list[str], headers: AnyCaseKeys, body: bytes
-) -> tuple[Scope, list[Any]]:
-    """What expressions see, and the event's objects."""
+    webhook: Webhook,
+    keys: list[bytes],
+    headers: AnyCaseKeys,
+    body: bytes,
+    *,
+    by_one_key: bool = False,
+) -> tuple[Scope, list[Any], set[bytes]]:
+    """What expressions see, the event's objects, and the keys that may have signed it."""
     signature = webhook.signature
     assert signature
-    keys = signatures.keys_of(signature, secrets)
     scope: dict[str, Any] = {"headers": headers, "body": body.decode(errors="surrogateescape")}
 
     def verify(**more: Any) -> None:
-        signatures.verify(signature, keys, scope | more, webhook.tolerance)
+        nonlocal keys
+        fitting = signatures.verify(signature, keys, scope | more, webhook.tolerance)
+        keys = fitting if by_one_key else keys
 
     by_item, by_event = signature.mentions("item"), signature.mentions("event")
     if not (by_item or by_event):
@@ -92,7 +113,7 @@ def _verified(
             verify(item=item)
     elif by_event:
         verify()
-    return scope, items
+    return scope, items, set(keys)
 
 
 def _objects(webhook: Webhook, scope: Scope) -> list[Any]:

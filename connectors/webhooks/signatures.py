@@ -25,6 +25,7 @@ _SECRET_ENCODINGS: dict[str, Callable[[str], bytes]] = {
     "hex": bytes.fromhex,
     "base64": lambda secret: base64.b64decode(secret.removeprefix("whsec_") + "=="),
 }
+_MOST_SIGNATURES = 20
 # As seconds, this is in the year 5138; as milliseconds, in 1973.
 _SURELY_MILLISECONDS = 1e11
 
@@ -39,8 +40,13 @@ def keys_of(signature: Signature, secrets: list[str]) -> list[bytes]:
     return keys
 
 
-def verify(signature: Signature, keys: list[bytes], scope: Scope, tolerance: timedelta) -> None:
-    """`scope["body"]` is decoded with surrogateescape, so that it gives back the very bytes."""
+def verify(
+    signature: Signature, keys: list[bytes], scope: Scope, tolerance: timedelta
+) -> list[bytes]:
+    """Returns the keys that fit.
+
+    `scope["body"]` is decoded with surrogateescape, so that it gives back the very bytes.
+    """
     if signature.header:
         written = scope["headers"].get(signature.header, "")
     else:
@@ -57,13 +63,16 @@ def verify(signature: Signature, keys: list[bytes], scope: Scope, tolerance: tim
     except (TemplateFailure, UnicodeError) as failure:
         cause = failure if isinstance(failure, TemplateFailure) else "it is not Unicode"
         raise Refusal(BAD_SIGNATURE, f"The signed text cannot be made: {cause}.") from None
-    digests = [hmac.digest(key, text, signature.algorithm) for key in keys]
-    if not any(_is(word, digest, signature.encoding) for word in offered for digest in digests):
+    digests = {key: hmac.digest(key, text, signature.algorithm) for key in keys}
+    offered = offered[:_MOST_SIGNATURES]
+    fitting = [k for k in digests if any(_is(w, digests[k], signature.encoding) for w in offered)]
+    if not fitting:
         raise Refusal(BAD_SIGNATURE, "No signature matches the event.")
     if signature.timestamp:
         signed_at = _seconds(value_or_none(signature.timestamp, scope))
         if abs(time.time() - signed_at) > tolerance.total_seconds():
             raise Refusal(BAD_SIGNATURE, "The signed time is too far from now.")
+    return fitting
 
 
 def _is(offered: str, digest: bytes, encoding: str) -> bool:

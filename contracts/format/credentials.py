@@ -1,9 +1,11 @@
 """Telling a credential by its name, or by its place in a URL."""
 
 import hashlib
+import html
+import json
 import re
 from functools import lru_cache
-from urllib.parse import quote, unquote
+from urllib.parse import quote, quote_plus, unquote
 
 MASK = "[redacted]"
 
@@ -75,10 +77,16 @@ def login_in(url: str) -> list[str]:
 
 
 def spellings(secret: str) -> set[str]:
-    """As it is, and as a URL may carry it."""
+    """As it is, and as a URL, JSON or HTML may carry it."""
     forms = (secret, unquote(secret))
     escaped = (quote(form, safe, errors="replace") for form in forms for safe in ("", "/:@+=,"))
-    return {type(secret)(form) for form in (*forms, *escaped)}
+    in_json = json.dumps(secret)[1:-1]
+    others = (
+        quote_plus(secret, errors="replace"),
+        html.escape(secret),
+        in_json.replace("/", "\\/"),
+    )
+    return {type(secret)(form) for form in (*forms, *escaped, in_json, *others)}
 
 
 @lru_cache(maxsize=1024)

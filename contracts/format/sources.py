@@ -4,11 +4,14 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from contracts.format import secret_files
 from contracts.format.reach import NotConfigured, Reach, Unset, reach_of
 from tenants import DEFAULT_TENANT
+
+if TYPE_CHECKING:
+    from tenants.oauth_tokens import Store
 
 
 class Kind(StrEnum):
@@ -32,10 +35,11 @@ class Reference(NamedTuple):
 class AccountValues:
     name: str
     values: Mapping[str, str]
-    # Values that it held before, which a provider may still quote.
-    retired: Sequence[str]
+    # Values that it held before, and its OAuth tokens, all of which a provider may quote.
+    others: Sequence[str]
     # Keyed, so that it gives no way to guess a value.
     digest: Callable[[str], str]
+    tokens: "Store"
 
 
 class Source:

@@ -166,7 +166,8 @@ class Send(Job):
     def _awaits_new_credentials(self, change: Change, op: Operation) -> bool:
         """Whether it was turned away for credentials that can be replaced while Oncely runs."""
         answer = self.answer
-        if answer.cause is not Cause.UNAUTHORIZED or answer.outcome not in _WITHOUT_EFFECT:
+        is_refused = answer.cause is Cause.UNAUTHORIZED and answer.outcome in _WITHOUT_EFFECT
+        if not (is_refused or answer.lacks_a_token):
             return False
         # A 403 is about this one call, unless the credentials were on their way out.
         if answer.status == HTTPStatus.FORBIDDEN:
