@@ -12,7 +12,7 @@ from django.db import connection
 from django.db.models import Count, Min
 from django.utils import timezone
 
-from connectors import calls, provider
+from connectors import provider
 from contracts.format.environment import NotConfigured
 from contracts.models import Tool
 from contracts.versions import contract_of
@@ -138,8 +138,7 @@ def _tools() -> Iterator[Symptom]:
     for tenant, name, version_id in tools:
         contract = contract_of(version_id)
         try:
-            calls.destination(contract)
-            provider.require_credentials(contract)
+            provider.require_of_this_host(contract)
         except NotConfigured as error:
             yield Symptom(Level.PROBLEM, f"{tenant}/{name}: {error}")
     for incident in Incident.objects.filter(closed_at=None).select_related("tool__tenant"):

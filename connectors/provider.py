@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from dataclasses import replace
 from datetime import timedelta
 
-from connectors.calls import Call, explain, faithful_request, transport_of
+from connectors.calls import Call, destination, explain, faithful_request, transport_of
 from connectors.calls import require_credentials as require_credentials
 from connectors.transport import Exchange, NoAnswer, NothingWritten, NoToken, Request, StillRunning
 from contracts.answers import Answer, Cause, Outcome
@@ -35,6 +35,19 @@ def render(contract: Contract, scope: Scope) -> Request:
 def credentials(contract: Contract) -> list[str]:
     """All that its settings add to the connection, which decides whose account it is."""
     return [value for setting in contract.connection.settings for value in setting.values()]
+
+
+def require_of_this_host(contract: Contract) -> None:
+    """Raises NotConfigured for whatever it lacks that no account could supply."""
+    if not contract.account:
+        destination(contract)
+        require_credentials(contract)
+        return
+    transport_of(contract).require_reach(contract.connection, contract.source.reach)
+    for setting in contract.connection.settings:
+        for reference in setting.references:
+            if reference.kind is not Kind.ACCOUNT:
+                contract.source.value(reference)
 
 
 def can_be_rotated(contract: Contract) -> bool:

@@ -57,18 +57,24 @@ class Refresher:
 
     def _obtain(self, connection: HttpConnection, stale: str, deadline: float) -> Access:
         grant = connection.oauth2
-        assert grant and grant.refresh_token and (account := grant.refresh_token.source.account)
+        assert grant and grant.refresh_token
+        account = grant.refresh_token.source.account
+        assert account
         asked = (grant.token_url, grant.client_id, grant.scopes, grant.audience)
         purpose = json.dumps([each and each.resolve() for each in asked])
         self._store(account.tokens)
         given, needs = grant.refresh_token.resolve(), REFRESH_SECONDS + STORING_SECONDS
-        while not (found := account.tokens.begin(given, purpose, stale, needs)):
+        while True:
+            # Read before the turn is taken, so that a worker that was frozen sends nothing late.
+            until = time.monotonic() + REFRESH_SECONDS
+            if found := account.tokens.begin(given, purpose, stale, needs):
+                break
             if time.monotonic() >= deadline:
                 raise NoToken("another worker's refresh is still under way.")
             time.sleep(_POLL_SECONDS)
         if isinstance(found, Access):
             return found
-        result, failure = _refresh(connection, found)
+        result, failure = _refresh(connection, found, until)
         self._hide(found.refresh_token, result.refresh_token, result.access and result.access.token)
         self._unstored = found, result
         self._store(account.tokens)
@@ -88,9 +94,8 @@ class Refresher:
                 time.sleep(_POLL_SECONDS)
 
 
-def _refresh(connection: HttpConnection, turn: Turn) -> tuple[Result, NoToken]:
+def _refresh(connection: HttpConnection, turn: Turn, until: float) -> tuple[Result, NoToken]:
     """What to store, and what to say if that holds no access token."""
-    until = time.monotonic() + REFRESH_SECONDS
     terms = Exchange(request={}, send_by=until, deadline=until)
     try:
         response = token_endpoint.ask(
