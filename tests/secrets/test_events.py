@@ -15,6 +15,7 @@ WEBHOOK = {
     "secret": "${account.SIGNING}",
     "event_id": "event.number",
     "tag": "item.tag",
+    "outcomes": [{"when": "item.id", "is": "succeeded"}],
 }
 SECRETS = {"acme": "aa" * 16, "globex": "bb" * 16}
 

@@ -22,7 +22,7 @@ from tests.secrets.oauth_server import (
     notes_contract,
 )
 from tests.secrets.tools import give
-from tests.support.waiting import eventually
+from tests.support.processes import eventually
 
 
 @pytest.fixture

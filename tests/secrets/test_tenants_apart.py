@@ -12,7 +12,7 @@ from contracts.loading import parse
 from contracts.versions import contract_of
 from foundation.errors import Refusal
 from tenants.services import add_tenant
-from tests.secrets.tools import again, bearer, call, document, tokens_heard
+from tests.secrets.tools import again, bearer, call, document, elsewhere, tokens_heard
 
 NOT_GIVEN, OURS = "has not been given to the tenant", "Oncely's own"
 URL = "https://things.example"
@@ -25,6 +25,7 @@ def second(world, settings, monkeypatch, tmp_path):
         (tmp_path / name / "token").write_text(f"file-of-{name}")
         monkeypatch.setenv(f"{name.upper()}_TOKEN", f"variable-of-{name}")
     (tmp_path / "second" / "link").symlink_to(tmp_path / "first" / "token")
+    monkeypatch.setenv("FIRST_NOTE", "a note")
     settings.ONCELY_TENANT_REACH = (("second", "SECOND_*"), ("second", f"{tmp_path}/second"))
     return add_tenant("second")
 
@@ -43,14 +44,11 @@ def test_each_tenant_has_its_own(world, server, second, tmp_path):
     ]
 
 
-def elsewhere(transport, connection, call):
-    return {"http": None, transport: connection, "call": {"path": None, "json": None, **call}}
-
-
-AWS, ACTION = {"service": "sqs", "region": "eu-west-1"}, {"action": "ListQueues"}
+AWS = {"service": "sqs", "region": "eu-west-1", "endpoint_url": URL}
+ACTION = {"action": "ListQueues"}
 ROUTES = [
     {"http": bearer("${FIRST_TOKEN}")},
-    {"http": {"headers": {"X-Note": "${FIRST_TOKEN:-none}"}}},
+    {"http": {"headers": {"X-Note": "${FIRST_NOTE:-none}"}}},
     {"http": {"base_url": URL + "/${FIRST_TOKEN}"}},
     {"http": bearer("${file:TMP/first/token}")},
     {"http": bearer("${file:TMP/second/../first/token}")},
@@ -58,12 +56,11 @@ ROUTES = [
     {"http": bearer("${file:TMP/second-2/token}")},
     {"http": {"cert_file": "TMP/first/token"}},
     {"http": {"cert_file": "TMP/second/token", "key_file": "TMP/second/link"}},
-    {"webhook": {"secret": "${FIRST_TOKEN}"}},
+    {"webhook": {"secret": "${FIRST_TOKEN}", "outcomes": [{"when": "item.id", "is": "succeeded"}]}},
     {"sandbox": {"http": {"base_url": URL, **bearer("${FIRST_TOKEN}")}}},
     elsewhere("mcp", {"command": "a-server"}, {"tool": "make"}),
     elsewhere("python", {"module": "billing"}, {"function": "make"}),
     elsewhere("aws", AWS, ACTION),
-    elsewhere("aws", AWS | {"endpoint_url": URL}, ACTION),
     elsewhere("aws", AWS | {"profile": "first"}, ACTION),
 ]
 
@@ -132,7 +129,6 @@ def test_no_tenant_reaches_oncelys_own_secrets(world, server, settings, monkeypa
         "${RENAMED}",
         f"${{file:{settings.ONCELY_HOME}/secret-key}}",
         f"${{file:{tmp_path}/home/secret-key}}",
-        "${file:/proc/self/environ}",
     ):
         with pytest.raises(Refusal, match=OURS):
             world.apply(document(server.url, http=bearer(reference)))

@@ -16,6 +16,11 @@ def document(url, **changes):
     return json.dumps(merged(plain, changes))
 
 
+def elsewhere(transport, connection, call):
+    """Changes for another transport."""
+    return {"http": None, transport: connection, "call": {"path": None, "json": None, **call}}
+
+
 def bearer(reference):
     return {"headers": {"Authorization": f"Bearer {reference}"}}
 
