@@ -10,7 +10,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import lru_cache
 
 from django.db import connection, transaction
@@ -19,42 +19,12 @@ from foundation import clock
 from foundation.database import TRANSIENT
 from tenants import accounts, vault
 from tenants.models import Account
+from tenants.token_store import Access, Result, Turn, Unavailable
 
 _EARLIER_KEPT = 20
 _LONGEST_WAIT_SECONDS = 5
 # However many jobs run, they take one more connection between them.
 _connecting = threading.Lock()
-
-
-class Unavailable(Exception):
-    """The tokens cannot be read or stored just now."""
-
-
-@dataclass(frozen=True, repr=False)
-class Access:
-    token: str
-    seconds_left: float
-
-
-@dataclass(frozen=True, repr=False)
-class Turn:
-    """The right to make the account's one refresh, until `ends_at`."""
-
-    given: str
-    purpose: str
-    refresh_token: str
-    ends_at: datetime
-    # An earlier refresh with this token got no answer, and may have spent it.
-    is_in_doubt: bool
-
-
-@dataclass(frozen=True, repr=False)
-class Result:
-    """What came of a turn."""
-
-    refresh_token: str = ""
-    access: Access | None = None
-    is_in_doubt: bool = False
 
 
 @dataclass(repr=False)

@@ -14,7 +14,7 @@ from contracts.answers import Cause, Outcome
 from contracts.classification import reason
 from contracts.format.environment import NotConfigured
 from contracts.responses import Response
-from tenants.oauth_tokens import Access
+from tenants.token_store import Access
 
 # By owner, the latest tokens. Answers may quote them after they, or the client's secret, changed.
 _seen: defaultdict[str, deque[str]] = defaultdict(partial(deque, maxlen=24))

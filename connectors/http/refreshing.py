@@ -11,7 +11,7 @@ from connectors.http.format import HttpConnection
 from connectors.transport import Exchange, NoAnswer, NothingWritten, NoToken
 from contracts.answers import Cause, Outcome
 from contracts.classification import reason
-from tenants.oauth_tokens import Access, Result, Store, Turn, Unavailable
+from tenants.token_store import Access, Result, TokenStore, Turn, Unavailable
 
 REFRESH_SECONDS = 20
 STORING_SECONDS = 10
@@ -82,7 +82,7 @@ class Refresher:
             raise failure
         return result.access
 
-    def _store(self, store: Store) -> None:
+    def _store(self, store: TokenStore) -> None:
         until = time.monotonic() + STORING_SECONDS
         while self._unstored:
             try:

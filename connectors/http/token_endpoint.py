@@ -14,7 +14,7 @@ from connectors.transport import Exchange
 from contracts.classification import as_number
 from contracts.encoding.styles import encode
 from contracts.responses import Response
-from tenants.oauth_tokens import Access
+from tenants.token_store import Access
 
 ASSUMED_LIFE_SECONDS = 300
 _USABLE_SHARE_OF_LIFE = 0.9

@@ -4,14 +4,12 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from contracts.format import secret_files
 from contracts.format.reach import NotConfigured, Reach, Unset, reach_of
 from tenants import DEFAULT_TENANT
-
-if TYPE_CHECKING:
-    from tenants.oauth_tokens import Store
+from tenants.token_store import TokenStore
 
 
 class Kind(StrEnum):
@@ -39,7 +37,7 @@ class AccountValues:
     others: Sequence[str]
     # Keyed, so that it gives no way to guess a value.
     digest: Callable[[str], str]
-    tokens: "Store"
+    tokens: TokenStore
 
 
 class Source:
