@@ -107,6 +107,14 @@ class Store:
                 account.refreshing_until = None
             self._save(account, issued)
 
+    def remember(self, token: str) -> None:
+        """Only so that other processes scrub it too."""
+        with self._locked() as account:
+            if account.sealed:
+                issued = _Issued.open(account.issued)
+                issued.tokens = [*issued.tokens, token][-_EARLIER_KEPT:]
+                self._save(account, issued)
+
     def _save(self, account: Account, issued: _Issued) -> None:
         stored = accounts.read(self.tenant_id, self.account)
         assert stored
@@ -119,6 +127,7 @@ class Store:
     def _locked(self) -> Iterator[Account]:
         if not _connecting.acquire(timeout=_LONGEST_WAIT_SECONDS):
             raise Unavailable("the database is busy")
+        was_connected = connection.connection is not None
         try:
             with transaction.atomic(durable=True):
                 rows = Account.objects.select_for_update(no_key=True)
@@ -127,4 +136,5 @@ class Store:
             raise Unavailable("the database cannot be reached") from None
         finally:
             _connecting.release()
-            connection.close()
+            if not was_connected:
+                connection.close()

@@ -14,7 +14,7 @@ from contracts.answers import Cause, Outcome
 from contracts.classification import reason
 from contracts.format.environment import NotConfigured
 from contracts.responses import Response
-from tenants.token_store import Access
+from tenants.token_store import Access, Unavailable
 
 # By owner, the latest tokens. Answers may quote them after they, or the client's secret, changed.
 _seen: defaultdict[str, deque[str]] = defaultdict(partial(deque, maxlen=24))
@@ -90,4 +90,9 @@ def _as_the_client(connection: HttpConnection, terms: Exchange) -> Access:
         raise NoToken(reason(response), cause)
     if not (access := token_endpoint.access_in(response)):
         raise NoToken("the answer holds no access_token.")
+    if account := connection.base_url.source.account:
+        try:
+            account.tokens.remember(access.token)
+        except Unavailable as error:
+            raise NoToken(f"{error}.") from None
     return access

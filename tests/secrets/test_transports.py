@@ -40,11 +40,14 @@ def test_http(server, each_shop):
     assert tokens_heard(server) == ["token-of-acme", "token-of-globex"]
 
 
-def test_client_credentials(server, each_shop, restart):
+def test_client_credentials(world, server, each_shop, restart):
     grant = {"token_url": server.url, "client_id": "one", "client_secret": "${account.TOKEN}"}
     server.script(*(reply({"access_token": f"access-{n}"}) for n in (1, 1, 2, 2)))
     each_shop(server.url, http={"oauth2": grant})
     assert tokens_heard(server)[1::2] == ["access-1", "access-2"]
+    restart()
+    server.script(reply({"access_token": "access-3"}), reply({"id": "t3", "was": "access-1"}))
+    assert call(world, shop="acme").result == {"id": "t3", "was": "[redacted]"}
     assert tables_holding("access-") == set()
 
 
@@ -159,11 +162,11 @@ def test_a_missing_or_unfit_value_holds_only_its_own_account(world, server):
     assert again(world, lacking).state == "succeeded"
 
 
-def test_a_claim_reads_an_account_once_for_all_its_calls(world, server, monkeypatch):
-    world.apply(document(server.url, account="acme", http=bearer("${account.TOKEN}")))
-    give(world, TOKEN="good")
-    for _ in range(8):
-        world.submit("things.make", {})
+def test_a_claim_reads_all_its_accounts_at_once(world, server, monkeypatch):
+    world.apply(document(server.url, account=BY_SHOP, http=bearer("${account.TOKEN}")))
+    for number in range(8):
+        give(world, f"shop-{number}", TOKEN="good")
+        world.submit("things.make", {"shop": f"shop-{number}"})
     reads, read_many = [], accounts.read_many
     monkeypatch.setattr(accounts, "read_many", lambda *a: reads.append(a) or read_many(*a))
     assert (len(world.claim()), len(reads)) == (8, 1)
