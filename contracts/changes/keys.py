@@ -127,7 +127,9 @@ _TABLE: dict[str, dict[str, Judge]] = {
         "traceparent": SAFE,
     },
     "Basic": {"username password": CONNECTION},
-    "OAuth2": {"token_url client_id client_secret scope audience credentials_in": CONNECTION},
+    "OAuth2": {
+        "token_url client_id client_secret refresh_token scope audience credentials_in": CONNECTION
+    },
     "HttpRequest": {"method path query headers json form body styles": _REQUEST},
     "Styles": {"path query headers form": _REQUEST},
     "Style": {"style explode": _REQUEST},
