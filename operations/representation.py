@@ -158,8 +158,8 @@ def represent_all(ops: Sequence[Operation]) -> list[View]:
 
 def represent_tools(principal: Principal) -> list[View]:
     action = Action.CALL if principal.is_agent else Action.VIEW
-    tools = permitted_tools(principal, action).select_related("current").order_by("name")
-    listed = list(tools.defer("current__document"))
+    tools = permitted_tools(principal, action).filter(retired_at=None).order_by("name")
+    listed = list(tools.select_related("current").defer("current__document"))
     statuses = standing.lookup_statuses((tool.pk, tool.current_id) for tool in listed)
     return [_tool_view(tool, statuses.get(tool.current_id or 0)) for tool in listed]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from approvals.models import Approval
+from approvals.models import Approval, Waiver
 from assurance.explain.record import Record, when, words
 from foundation import exact_json
 from operations.states import State
@@ -32,7 +32,13 @@ def authorisation(record: Record) -> Iterator[str]:
     yield f"The call is {op.contract.name}, contract version {op.version.number}{destination}."
     if op.account:
         yield f"It is bound to the account {op.account}."
-    if not record.approvals and record.attempts:
+    waived = [event.data for event in record.events("hold_waived")]
+    for each in waived:
+        yield (
+            f"It would have been {Waiver.Kind(each['hold']).label}, but {each['observed_by']} "
+            f"had the tool observed. {each['rule']}"
+        )
+    if not record.approvals and record.attempts and not waived:
         yield f"Policy asked for no approval, so the permission of {op.requester.label} sufficed."
     elif not record.approvals:
         yield "No approval has been asked for."
