@@ -19,7 +19,7 @@ from foundation.ids import new_id
 from foundation.rows import fetch
 from operations import access, fingerprints, identifiers, planning, rendering, twins
 from operations.accounts import choosing
-from operations.errors import IDEMPOTENCY_CONFLICT, UNKNOWN_TOOL
+from operations.errors import IDEMPOTENCY_CONFLICT, TOOL_RETIRED, UNKNOWN_TOOL
 from operations.losses import repeats
 from operations.models import LostCall, Operation
 from operations.requests import Submission, checked_key
@@ -32,7 +32,8 @@ DEFAULT_LIFETIME = timedelta(days=7)
 _AUDITED_REPEATS = 10
 _TRACEPARENT = re.compile(r"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
 _TOOL_AND_KEY = """
-    SELECT id, current_id, (SELECT TRUE FROM operations_operation WHERE key_hash = %s)
+    SELECT id, current_id, retired_at IS NOT NULL,
+        (SELECT TRUE FROM operations_operation WHERE key_hash = %s)
     FROM contracts_tool WHERE tenant_id = %s AND name = %s
 """
 
@@ -40,6 +41,13 @@ _TOOL_AND_KEY = """
 class CurrentTool(NamedTuple):
     id: int
     version_id: int
+    # Left false for an offset or a later step, which belong to work that was accepted.
+    is_retired: bool = False
+
+    def require_in_use(self) -> None:
+        if self.is_retired:
+            detail = f"`{contract_of(self.version_id).name}` is retired, and takes no new call."
+            raise Refusal(TOOL_RETIRED, detail, field="tool")
 
 
 class Draft(NamedTuple):
@@ -99,10 +107,10 @@ def callable_tool(agent: Principal, name: str, key_hash: str = "") -> tuple[Curr
         names = permitted_tools(agent, Action.CALL).values_list("name", flat=True)
         detail = f"There is no tool named `{name}`{suggestion(name, list(names)) or '.'}"
         raise Refusal(UNKNOWN_TOOL, detail, field="tool")
-    [(tool_id, version_id, key_is_used)] = found
+    [(tool_id, version_id, is_retired, key_is_used)] = found
     if not may(agent.pk, Action.CALL, tool_id):
         raise Refusal(FORBIDDEN, f"{agent.label} may not call `{name}`.", field="tool")
-    return CurrentTool(tool_id, version_id), bool(key_is_used)
+    return CurrentTool(tool_id, version_id, bool(is_retired)), bool(key_is_used)
 
 
 def draft(
@@ -121,7 +129,8 @@ def draft(
 ) -> Draft:
     """Renders a new operation, and leaves `change` as it was. Raises Refusal."""
     # With its old id and time, a call that the database lost renders to the same request.
-    lost = repeats.lost_under(change, key_hash)
+    if not (lost := repeats.lost_under(change, key_hash)):
+        tool.require_in_use()
     contract, tenant_id = contract_of(tool.version_id), requester.tenant_id
     arguments = prepare(contract, request.arguments) if prepared is None else prepared
     environment = environment or settings.ONCELY_ENVIRONMENT
