@@ -9,9 +9,11 @@ import pgtrigger
 import redis
 from django.conf import settings
 from django.db import connection
-from django.db.models import Count, Min
+from django.db.models import Count, Exists, Min, OuterRef, Q
 from django.utils import timezone
 
+from approvals.observing.services import running
+from assurance.explain.record import when
 from connectors import provider
 from contracts.format.environment import NotConfigured
 from contracts.models import Tool
@@ -50,6 +52,7 @@ def of_a_migrated_database() -> Iterator[tuple[str, Symptom]]:
     yield from about("secret", _secret(), "It opens every stored key.")
     yield from about("work", _work(), "Nothing is overdue.")
     yield from about("tools", _tools(), "Each has its address and credentials here.")
+    yield from (("policy", symptom) for symptom in _observed())
 
 
 def about(subject: str, found: Iterator[Symptom], healthy: str) -> list[tuple[str, Symptom]]:
@@ -131,11 +134,21 @@ def _work() -> Iterator[Symptom]:
         yield Symptom(Level.PROBLEM, f"{count} due for a {work}, up to {late} ago. {question}")
 
 
+def _observed() -> Iterator[Symptom]:
+    for each in running(clock.now()):
+        yield Symptom(
+            Level.ADVICE,
+            f"{each.tool.tenant}/{each.tool} is observed until {when(each.until)}, so approvals "
+            "and budgets hold none of its calls. See `oncely enforce`.",
+        )
+
+
 def _tools() -> Iterator[Symptom]:
     tools = Tool.objects.values_list("tenant__name", "name", "current_id").order_by("name")
     if not tools:
         yield Symptom(Level.ADVICE, "There are none yet. See `oncely tools apply`.")
-    for tenant, name, version_id in tools:
+    has_work = Exists(Operation.objects.filter(tool=OuterRef("pk"), due_at__isnull=False))
+    for tenant, name, version_id in tools.filter(Q(retired_at=None) | has_work):
         contract = contract_of(version_id)
         try:
             provider.require_of_this_host(contract)

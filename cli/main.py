@@ -39,6 +39,8 @@ COMMANDS = {
     "tenant": Entry("tenants", Needs.DATABASE, "Tenants."),
     "environment": Entry("environments", Needs.DATABASE, "Add or rename an environment."),
     "budget": Entry("budgets", Needs.DATABASE, "Limits on how much may be sent."),
+    "observe": Entry("observing", Needs.DATABASE, "Send what policy would hold, and record it."),
+    "enforce": Entry("observing", Needs.DATABASE, "End observing: policy holds calls again."),
     "notify": Entry("notifications", Needs.DATABASE, "Where people are told what needs them."),
     "callback": Entry("callbacks", Needs.DATABASE, "Where agents are told of outcomes."),
     "pause": Entry("controls", Needs.DATABASE, "Stop sending. Reconciliation goes on."),

@@ -8,6 +8,8 @@ from approvals import guard as approval
 from approvals import preconditions
 from approvals import representation as approval_fields
 from approvals.budgets import corrections, lines, spending
+from approvals.observing import services as observing
+from approvals.observing import waivers
 from assurance.telemetry import heartbeats, move_log
 from notifications.callbacks.outbox import queue_callbacks
 from notifications.incidents import announce_incident
@@ -46,7 +48,7 @@ HOOKS = hooks.Hooks(
         preconditions.was_just_read,
         approval.is_approved,
         # Late, so that a call which waits for anything above takes no room in a budget.
-        spending.within_budgets,
+        partial(spending.within_budgets, waives=waivers.waives_budget),
         withdrawals.absence_still_stands,
     ],
     on_evidence=[lifecycle.on_evidence, withdrawals.refute_by_evidence],
@@ -60,6 +62,7 @@ HOOKS = hooks.Hooks(
         approval.withdraw_unneeded,
         spending.record_spending,
         corrections.note,
+        waivers.record,
         # A lookup that has just been withdrawn is not sampled.
         withdrawals.refute_by_moves,
         spot_checks.schedule,
@@ -85,6 +88,7 @@ HOOKS = hooks.Hooks(
         corrections.apply_all,
         lines.wake_all_that_fit,
         approval.grant_those_with_enough,
+        observing.close_lapsed,
         withdrawals.reopen,
     ],
     on_loss=[restores.tell_operators],

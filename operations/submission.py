@@ -70,7 +70,8 @@ def submit(agent: Principal, key: Any, request: Submission, traceparent: str = "
     if not key_is_used:
         try:
             # Before the transaction, which on SQLite keeps every other writer waiting.
-            prepared = prepare(contract_of(tool.version_id), request.arguments)
+            contract = contract_of(tool.version_id)
+            prepared = None if tool.is_retired else prepare(contract, request.arguments)
             with changing(agent.label) as change:
                 drafted = draft(
                     change,

@@ -95,6 +95,9 @@ def _create(
                 managed_workflow_id=workflow.id,
             )
             op = submission.admit(change, drafted)
+        for position, tool in enumerate(() if drafted.lost else tools):
+            with _blaming(position):
+                tool.require_in_use()
         accounts = [op.account, *_try_later_steps(change, op, request, tools)]
         change.event(op, "workflow_started", workflow=str(workflow.id), steps=request.names)
         change.flush()

@@ -6,6 +6,7 @@ from axes.models import AccessAttempt
 from approvals import decisions
 from approvals.budgets import services as budgets
 from approvals.models import Approval, Decision
+from approvals.observing import services as observing
 from assurance.overview import counting
 from audit.models import Event
 from notifications.callbacks import services as callbacks
@@ -29,6 +30,7 @@ def build_estate(world, operator) -> dict:
     world.tool("payments.charge")
     paused = tenant.tools.get(name=world.tool(name=f"{MARK}paused"))
     pauses.pause("test", tenant, paused)
+    observing.observe("test", [paused], observing.LONGEST)
     agent = world.add_agent(f"{MARK}agent")
     person = world.add_person(f"{MARK}colleague", "operator", "approver")
 

@@ -187,6 +187,8 @@ CONSOLE = [
         *pages(PEOPLE, "tool"),
         button("pause", OPERATOR | ADMIN, "tool"),
         button("resume", OPERATOR | ADMIN, "paused_tool"),
+        button("observe", ADMIN, "tool", length="1h"),
+        button("enforce", OPERATOR | ADMIN, "paused_tool"),
         post("switch/", OPERATOR | ADMIN),
     ),
     *under(
