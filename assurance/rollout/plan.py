@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any, cast
 from uuid import UUID
 
+from django.db.models import QuerySet
+
 from approvals import guard, terms
 from approvals.models import Approval
 from contracts import versions
@@ -33,30 +35,29 @@ class ToolPlan:
     tool: Tool | None
     makes_a_version: bool
     differences: list[Difference]
-    voided: list[Voided]
+    # Live approvals that a new version could void, and those of them that it would.
+    waiting: int = 0
+    voided: Sequence[Voided] = ()
 
     @property
     def weakenings(self) -> list[Difference]:
         return [difference for difference in self.differences if difference.risk]
 
 
-def plan(tenant: Tenant, contracts: Sequence[Contract]) -> list[ToolPlan]:
+def plan(tenant: Tenant, contracts: Sequence[Contract], *, can_unseal: bool) -> list[ToolPlan]:
+    """Without the master secret approvals are only counted, since their terms are sealed."""
     stored = Tool.objects.filter(tenant=tenant).select_related("current").defer("current__document")
     tools = {tool.name: tool for tool in stored}
-    return [_plan_one(tools.get(contract.name), contract) for contract in contracts]
+    return [_plan_one(tools.get(contract.name), contract, can_unseal) for contract in contracts]
 
 
-def _plan_one(tool: Tool | None, new: Contract) -> ToolPlan:
+def _plan_one(tool: Tool | None, new: Contract, can_unseal: bool) -> ToolPlan:
     if tool is None or tool.current is None:
-        return ToolPlan(new, None, True, [], [])
+        return ToolPlan(new, None, True, [])
     if tool.current.digest == versions.digest_of(new):
-        return ToolPlan(new, tool, False, [], [])
+        return ToolPlan(new, tool, False, [])
     found = differences(versions.contract_of(tool.current.pk), new)
-    return ToolPlan(new, tool, True, found, list(_voided(tool, new)))
-
-
-def _voided(tool: Tool, new: Contract) -> Iterator[Voided]:
-    """A call that was sent once keeps its version, and so its approval."""
+    # A call that was sent once keeps its version, and so its approval.
     waiting = Approval.objects.filter(
         tenant=tool.tenant_id,
         status__in=[Approval.Status.PENDING, Approval.Status.APPROVED],
@@ -64,6 +65,11 @@ def _voided(tool: Tool, new: Contract) -> Iterator[Voided]:
         operation__state__in=sorted(BEFORE_A_SEND),
         operation__attempt_count=0,
     )
+    voided = list(_voided(waiting, new)) if can_unseal else []
+    return ToolPlan(new, tool, True, found, waiting.count(), voided)
+
+
+def _voided(waiting: QuerySet[Approval], new: Contract) -> Iterator[Voided]:
     for approval in waiting.select_related("operation").order_by("pk").iterator():
         if why := _why_void(approval, approval.operation, new):
             yield Voided(approval.id, approval.operation.summary, why)

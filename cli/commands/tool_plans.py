@@ -11,7 +11,9 @@ from contracts import loading, versions
 from contracts.changes import policy_in_force
 from contracts.format import Contract
 from contracts.models import Tool
+from foundation.errors import Refusal
 from foundation.text import spelled_out
+from tenants.errors import WRONG_MASTER_SECRET
 from tenants.services import get_tenant
 
 prune_option = click.option(
@@ -38,9 +40,9 @@ def why_kept(tool: Tool) -> str:
 def plan(path: Path, strict: bool, prune: bool, tenant: str) -> None:
     """Say what `apply` would add, change and weaken. Changes nothing."""
     contracts = load(path, prune=prune)
-    prepare_database()
+    can_unseal = _open_database()
     whose = get_tenant(tenant)
-    found = plans.plan(whose, contracts)
+    found = plans.plan(whose, contracts, can_unseal=can_unseal)
     lines = [line for each in found for line in _in_words(each)]
     for tool in versions.left_out(whose, contracts) if path.is_dir() else ():
         if versions.is_from_files(tool):
@@ -50,12 +52,25 @@ def plan(path: Path, strict: bool, prune: bool, tenant: str) -> None:
     for line in lines:
         click.echo(spelled_out(line))
     weakenings = sum(len(each.weakenings) for each in found)
-    voided = sum(len(each.voided) for each in found)
+    voided = str(sum(len(each.voided) for each in found))
+    if not can_unseal and (waiting := sum(each.waiting for each in found)):
+        voided = f"up to {waiting}; with the server's ONCELY_SECRET_KEY, this says which"
     click.echo(f"Weakenings: {weakenings}. Approvals that would be void: {voided}.")
     if not Tool.objects.filter(tenant=whose).exists():
         click.echo("This database holds no tools to compare with. Is it the right one?", err=True)
     if strict and weakenings:
         raise SystemExit(1)
+
+
+def _open_database() -> bool:
+    """Whether the master secret is here. A job that checks pull requests should not hold it."""
+    try:
+        prepare_database()
+    except Refusal as refusal:
+        if refusal.code is not WRONG_MASTER_SECRET:
+            raise
+        return False
+    return True
 
 
 def _in_words(plan: plans.ToolPlan) -> Iterator[str]:

@@ -6,6 +6,7 @@ from django.test.utils import CaptureQueriesContext
 
 from approvals.models import Approval
 from cli.commands.tools import tools
+from tenants import vault
 from tests.approvals.desk import approval_of, approve, refund
 from tests.rollout.commands import run
 from tests.support.tools import KEYED, sandbox_contract
@@ -104,3 +105,12 @@ def test_a_host_without_the_workers_variables_plans_the_same(world, written, mon
     monkeypatch.setenv("PAYMENTS_URL", "https://ci.example")
     monkeypatch.delenv("PAYMENTS_KEY")
     assert "void: 0." in run(tools, "plan", written(owner="treasury"), "--strict")
+
+
+def test_without_the_master_secret_it_still_judges_and_counts_approvals(world, written, settings):
+    world.tool()
+    refund(world)
+    settings.SECRET_KEY = "the key that a CI host made up for itself"
+    vault.forget()
+    said = run(tools, "plan", written(lookup={"settle": "1s"}), "--strict", status=1)
+    assert "Weakenings: 1. Approvals that would be void: up to 1;" in said
