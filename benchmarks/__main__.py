@@ -16,11 +16,13 @@ from benchmarks.lab import Lab, Options, open_lab
 from benchmarks.report import markdown
 from benchmarks.results import Results
 from benchmarks.scenarios import (
+    budget_window,
     cost,
     dead_tool,
     faults,
     history,
     idle,
+    lines,
     memory,
     scaling,
     speed,
@@ -36,6 +38,9 @@ SCENARIOS: dict[str, Step] = {
     "dead-account": dead_tool.measure_accounts,
     "idle": idle.measure,
     "waiters": waiters.measure,
+    "budget-window": budget_window.measure,
+    "lines": lines.measure,
+    "still-lines": lines.measure_log,
     "scaling": scaling.measure,
     "history": history.measure,
     "faults": faults.measure,

@@ -25,6 +25,11 @@ ALONE = "alone"
 
 WAITERS = "Milliseconds to submit, by agents in `Prefer: wait`"
 
+WINDOW = "Settled operations per second, by sends in a budget's window"
+LINES = "CPU ms per send, by calls waiting"
+LINES_LOG = "Kilobytes of log per send, by calls waiting"
+STILL_LINES = "Bytes of log a second while nothing happens, by calls waiting"
+
 SCALING = "Draining to a 200 ms provider, by workers"
 RATE, BUSY = "settled per second", "% of the cores in use"
 
@@ -40,6 +45,10 @@ SERIES = {
     DEAD_ACCOUNT,
     IDLE,
     WAITERS,
+    WINDOW,
+    LINES,
+    LINES_LOG,
+    STILL_LINES,
     SCALING,
     MEMORY,
 }

@@ -27,7 +27,7 @@ class Target:
 
 
 def judge_targets(results: Results) -> list[Target]:
-    groups = (_against_rivals, _history, _dead_tool, _idle, _waiters, _scaling, _memory)
+    groups = (_against_rivals, _history, _dead_tool, _idle, _backlogs, _waiters, _scaling, _memory)
     return [target for group in groups for target in group(results)]
 
 
@@ -79,6 +79,18 @@ def _idle(results: Results) -> Iterator[Target]:
     rates = list(results.medians(tables.IDLE, tables.SUBMIT).items())
     slowdowns = [(rates[0][1] / rate, f"times at worst: {idle}") for idle, rate in rates[1:]]
     yield Target("Slowdown beside idle tools or accounts", 1.2, False, *_worst(slowdowns, False))
+
+
+def _backlogs(results: Results) -> Iterator[Target]:
+    speed, note = _last_to_first(results.medians(tables.WINDOW, tables.SUBMIT))
+    yield Target("Slowdown with a budget's window", 1.2, False, speed and 1 / speed, note)
+    for what in ("a target", "a budget"):
+        cost = _last_to_first(results.medians(tables.LINES, what))
+        yield Target(f"Cost of a send, by calls waiting on {what}", 1.2, False, *cost)
+        # Either may be nothing at all, so they are not divided.
+        none, *waiting = results.medians(tables.STILL_LINES, what).values() or [0]
+        more = waiting[0] - none if waiting else None
+        yield Target(f"Log added by calls that wait on {what}", 100, False, more, "bytes a second")
 
 
 def _waiters(results: Results) -> Iterator[Target]:

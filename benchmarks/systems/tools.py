@@ -27,18 +27,18 @@ def write_contracts(folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     for route in Route:
         for protection in Protection if route in (*FAULTS, *PROVIDERS) else [Protection.KEY]:
-            contract = _contract(route, protection)
+            contract = contract_for(route, protection)
             (folder / f"{contract['name']}.yaml").write_text(json.dumps(contract))
 
 
 def write_idle_contracts(folder: Path, count: int) -> None:
     folder.mkdir(exist_ok=True)
     for number in range(count):
-        contract = _contract(Route.INSTANT, Protection.KEY) | {"name": f"idle.{number}"}
+        contract = contract_for(Route.INSTANT, Protection.KEY) | {"name": f"idle.{number}"}
         (folder / f"{number}.yaml").write_text(json.dumps(contract))
 
 
-def _contract(route: Route, protection: Protection) -> dict[str, Any]:
+def contract_for(route: Route, protection: Protection) -> dict[str, Any]:
     contract: dict[str, Any] = {
         "name": tool_name(route, protection),
         "effect": "write",

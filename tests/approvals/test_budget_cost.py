@@ -82,7 +82,7 @@ def test_a_send_reads_none_of_its_window(world):
 
 @on_postgresql
 def test_a_send_and_a_sweep_touch_only_the_front_of_a_long_line(world):
-    world.tool("payments.refund_unverifiable")
+    world.tool("payments.refund_unverifiable", name="payments.refund")
     budget(world, per="1m", count="1", then="wait")
     *_, last = (refund(world, 1) for _ in range(3))
     world.work()
@@ -97,7 +97,7 @@ def test_a_send_and_a_sweep_touch_only_the_front_of_a_long_line(world):
 
 @pytest.mark.parametrize("per", ["1h", "30d"])
 def test_waiters_write_nothing_while_nothing_happens(world, per):
-    world.tool("payments.refund_unverifiable")
+    world.tool("payments.refund_unverifiable", name="payments.refund")
     budget(world, per=per, by="on_behalf_of", count="1", then="wait")
     for name in "aaabbb":
         refund(world, 1, on_behalf_of=name)
