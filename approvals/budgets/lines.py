@@ -135,8 +135,8 @@ def wake_everyone(budget: Budget, actor: str) -> None:
 
 
 def _fronts(names: list[str], limit: int) -> dict[str, list[Waiter]]:
-    ids = tallies.for_each(names, _WAITING, [settings.ONCELY_ENVIRONMENT, limit])
-    rows = Operation.objects.filter(id__in=ids).order_by("created_at", "id")
+    values = [settings.ONCELY_ENVIRONMENT, limit]
+    rows = tallies.for_each(Operation, names, _WAITING, values).order_by("created_at", "id")
     fronts = defaultdict(list)
     for line, *waiter in rows.values_list("line", *Waiter._fields):
         fronts[line].append(Waiter(*waiter))

@@ -9,13 +9,13 @@ from typing import Any
 from uuid import UUID
 
 from django.db import connection, transaction
-from django.db.models import Count, Sum
+from django.db.models import BooleanField, Count, QuerySet, Sum
 from django.db.models.expressions import RawSQL
 
 from approvals.budgets.usage import Usage, fits, size_of
 from approvals.models import Budget, Spend, Tally
 from foundation import clock
-from foundation.rows import fetch, one_of
+from foundation.rows import RowT, fetch, one_of
 from operations.writer import Change
 
 # A send reads its clock before it locks its budgets.
@@ -101,22 +101,25 @@ class Forecast:
 
     def _read(self, limit: int) -> None:
         start = connection.ops.adapt_datetimefield_value(self._now - self._budget.window)
-        ids = for_each(self.holders, _OLDEST, [self._budget.pk, start, limit])
-        rows = Spend.objects.filter(id__in=ids).order_by("at")
+        values = [self._budget.pk, start, limit]
+        rows = for_each(Spend, self.holders, _OLDEST, values).order_by("at")
         self._oldest.clear()
         self._limit = limit
         for holder, at, amount in rows.values_list("holder", "at", "amount"):
             self._oldest[holder].append((at, amount))
 
 
-def for_each(keys: list[str], ids: str, values: list[Any]) -> RawSQL:
-    """The ids that a query finds for each key, which it reads as `each.value`."""
+def for_each(model: type[RowT], keys: list[str], ids: str, values: list[Any]) -> QuerySet[RowT]:
+    """The rows whose ids a query finds for each key, which it reads as `each.value`."""
     if connection.vendor == "postgresql":
-        sql = f"SELECT found.id FROM unnest(%s::text[]) each (value), LATERAL ({ids}) found"
-        return RawSQL(sql, [keys, *values])
-    table = ids.split()[3]
-    sql = f"SELECT found.id FROM json_each(%s) each CROSS JOIN {table} found ON found.id IN ({ids})"
-    return RawSQL(sql, [json.dumps(keys), *values])
+        # The array keeps the planner on the primary key, whatever it guesses of the table's size.
+        found = f"SELECT found.id FROM unnest(%s::text[]) each (value), LATERAL ({ids}) found"
+        condition = RawSQL(f"id = ANY(ARRAY({found}))", [keys, *values], BooleanField())
+    else:
+        tables = f"json_each(%s) each CROSS JOIN {model._meta.db_table} found"
+        found = f"SELECT found.id FROM {tables} ON found.id IN ({ids})"
+        condition = RawSQL(f"id IN ({found})", [json.dumps(keys), *values], BooleanField())
+    return model._default_manager.filter(condition)
 
 
 def forget_what_left_the_window() -> None:

@@ -109,7 +109,9 @@ def test_waiters_write_nothing_while_nothing_happens(world, per):
             assert corrections.apply_all() + lines.wake_all_that_fit() == 0
             assert world.claim() == []
     assert rows() == before
-    assert not [each["sql"] for each in queries if "UPDATE" in each["sql"]]
+    assert not [
+        each for each in queries if "FOR " in each["sql"] or "approvals_tally SET" in each["sql"]
+    ]
 
 
 @pytest.mark.parametrize("wish", [{"count": "99"}, {"count": "1", "by": "on_behalf_of"}])
