@@ -27,10 +27,11 @@ from operations.writer import Change, changing
 _FRONT = 100
 
 # A call whose tool is paused keeps its place, but holds up no other tool.
-_WAITING = """SELECT id FROM operations_operation o
-    WHERE line = each.value AND line > '' AND environment = %s AND NOT EXISTS (
-        SELECT 1 FROM operations_pause p WHERE p.tenant_id IS NULL OR p.tool_id = o.tool_id
-            OR p.tenant_id = o.tenant_id AND p.tool_id IS NULL)
+_WAITING = """SELECT id FROM operations_operation
+    WHERE line = each.value AND line > '' AND environment = %s
+        AND NOT EXISTS (SELECT 1 FROM operations_pause WHERE tenant_id IS NULL)
+        AND tenant_id NOT IN (SELECT tenant_id FROM operations_pause WHERE tool_id IS NULL)
+        AND tool_id NOT IN (SELECT tool_id FROM operations_pause WHERE tool_id IS NOT NULL)
     ORDER BY created_at, id LIMIT %s"""
 _NEXT_LINE = "SELECT MIN(line) FROM operations_operation WHERE line > ''"
 # It steps from line to line in the index, however long each is.
@@ -110,6 +111,13 @@ def wake_the_first(change: Change, names: Collection[str]) -> None:
     """It then finds out for itself what has changed, and the rest follow it."""
     if firsts := [first.id for [first] in _fronts(list(names), 1).values()]:
         _wake(change, _waiting().filter(pk__in=firsts))
+
+
+def move_up(change: Change, standing: Standing) -> None:
+    """For when one has left the line without spending: its room may be the next one's."""
+    asleep = [each for each in standing.front if each.due_at > change.now]
+    if asleep and _wake(change, _waiting().filter(pk=asleep[0].id)):
+        standing.front[standing.front.index(asleep[0])] = asleep[0]._replace(due_at=change.now)
 
 
 def wake_all_that_fit() -> int:

@@ -73,6 +73,9 @@ def within_budgets(
         _standing(change, budget, op).front.append(waiter)
         for narrower in budgets[: budgets.index(budget)]:
             _keep_room(change, op, waiter, _standing(change, narrower, op))
+    for standing in (_standing(change, each, op) for each in budgets):
+        if op.line == standing.tally.line != getattr(verdict, "line", ""):
+            lines.move_up(change, standing)
     return verdict
 
 

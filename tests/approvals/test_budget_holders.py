@@ -82,6 +82,20 @@ def test_a_customer_at_their_limit_holds_up_no_other(world):
     assert [len(sends(world, op)) for op in ops] == [1, 1, 0, 0, 1, 1]
 
 
+def test_a_shared_line_moves_past_a_customers_calls_without_waiting_for_a_sweep(world):
+    world.tool()
+    budget(world, "all", per="1m", count="1", then="wait")
+    budget(world, "each", by="on_behalf_of", count="1", then="wait")
+    *_, last = (refund(world, 1, on_behalf_of=name) for name in "zaaaab")
+    world.work()
+    world.advance("61s")
+    world.work()
+    world.advance("61s")
+    for _ in range(4):
+        world.finish(world.claim())
+    assert len(sends(world, last)) == 1
+
+
 def two_full_budgets(world):
     """Each has a stream of its own, and they never have room at the same moment."""
     for name in ("a", "b", "ab"):
