@@ -46,6 +46,7 @@ COMMANDS = {
     "pause": Entry("controls", Needs.DATABASE, "Stop sending. Reconciliation goes on."),
     "resume": Entry("controls", Needs.DATABASE, "Lift a pause."),
     "explain": Entry("explain", Needs.DATABASE, "Tell one operation's whole story."),
+    "reconcile": Entry("reconcile", Needs.DATABASE, "Compare with the provider's statement."),
     "audit": Entry("audit", Needs.DATABASE, "Verify and export the audit trail."),
     "assess": Entry("assess", Needs.DATABASE, "Review the live configuration."),
     "drill": Entry("drill", Needs.SETTINGS, "Test a contract against its provider's sandbox."),

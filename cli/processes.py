@@ -24,6 +24,7 @@ from config.celery import app, load_tasks
 from operations import waking
 from operations.dispatch import engines
 from operations.dispatch.engine import Engine
+from reconciliation.statements import schedule
 
 logger = logging.getLogger(__name__)
 
@@ -86,7 +87,7 @@ def worker(tools: str = "*", heartbeat: Path | None = None) -> Iterator[None]:
         without_mingle=True,
     )
     engine = Engine(name, tools, partial(_touch, heartbeat))
-    with _thread("celery", controller.start), engines.running(engine):
+    with _thread("celery", controller.start), engines.running(engine), schedule.running(tools):
         yield
         worker_state.should_stop = True  # type: ignore[assignment]
 

@@ -13,6 +13,7 @@ class Source(StrEnum):
     STATUS = "status"
     ANSWER = "answer"
     LOOKUP = "lookup"
+    STATEMENT = "statement"
     WEBHOOK = "webhook"
     OPERATOR = "operator"
     ACKNOWLEDGMENT = "acknowledgment"
@@ -23,6 +24,7 @@ RANK = {
     Source.STATUS: 1,
     Source.ANSWER: 2,
     Source.LOOKUP: 2,
+    Source.STATEMENT: 2,
     Source.WEBHOOK: 3,
     Source.OPERATOR: 4,
     Source.ACKNOWLEDGMENT: 5,

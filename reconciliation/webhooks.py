@@ -129,7 +129,8 @@ def _follows_its_answer(op: Operation, observation: Observation) -> bool:
     return seen is not None and seen.lead_over(observation) < 0
 
 
-def _weigh(change: Change, op: Operation, observation: Observation, event_id: str) -> None:
+def admit_it_was_sent(change: Change, op: Operation) -> None:
+    """The provider shows an object with its tag, whatever is on record."""
     if op.state == State.CANCELLED_BEFORE_DISPATCH:
         # Someone was told that it was never sent, so no later evidence may close this quietly.
         change.know(op, Knowledge(acknowledged=True, conflict=UNEXPECTED_OBJECT))
@@ -137,6 +138,10 @@ def _weigh(change: Change, op: Operation, observation: Observation, event_id: st
         change.move(op, State.MANUAL_REVIEW, UNEXPECTED_OBJECT, detail=detail)
     if not op.attempt_count and op.state not in CLOSED:
         presume_sent(change, op, "The provider has it, though no attempt is on record.")
+
+
+def _weigh(change: Change, op: Operation, observation: Observation, event_id: str) -> None:
+    admit_it_was_sent(change, op)
     if op.sealed or op.account:
         observation = call_of(op, change).scrubber().observation(observation)
     before = op.known

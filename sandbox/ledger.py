@@ -41,6 +41,10 @@ class Ledger:
         for subject in {entry.id, entry.tag, *texts} - {""}:
             self._by_subject[subject].append(entry)
 
+    def erase(self, entry: Entry) -> None:
+        for entries in (self._entries, *self._by_subject.values()):
+            entries[:] = [each for each in entries if each is not entry]
+
     def entries(self, subject: str | None = None, *, kind: str = "") -> list[Entry]:
         """Oldest first. `subject` is an id, a tag, or a text field's value such as a charge."""
         found = self._entries if subject is None else self._by_subject.get(subject, [])

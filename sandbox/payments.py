@@ -1,7 +1,7 @@
 """The payments API when nothing goes wrong.
 
 POST /v1/refunds {charge, amount}, /v1/charges {amount}, /v1/payouts {recipients}
-GET  /v1/refunds?charge=&starting_after=, /v1/refunds/ID, and the same for the other two
+GET  /v1/refunds?charge=&from=&to=&limit=&starting_after=, /v1/refunds/ID, and the other two alike
 GET  /v1/accounts/ID; POST /v1/accounts/ID {limit}, which honours If-Match
 """
 
@@ -25,6 +25,7 @@ REQUIRED = {
     "payout": ("recipients",),
     "account_change": ("limit",),
 }
+LARGEST_PAGE = 100
 NOT_FOUND = Reply.error(404, "not_found", "There is no such object.")
 
 
@@ -92,11 +93,17 @@ class Payments:
     def _page(self, kind: str, request: Request) -> Reply:
         filters = [request.fields.get(name) for name in ("charge", "reverses", "account")]
         subject = next(filter(None, [request.tag, *filters]), None)
-        horizon = self.clock() - self.lag
-        shown = [e for e in self.ledger.entries(subject, kind=kind) if e.created <= horizon]
+        try:
+            start = int(request.fields.get("from", 0))
+            end = min(float(request.fields.get("to", "inf")), self.clock() - self.lag)
+            size = min(max(int(request.fields.get("limit", self.page_size)), 1), LARGEST_PAGE)
+        except ValueError:
+            return Reply.error(422, "invalid_field", "from, to and limit are whole numbers.")
         after = request.fields.get("starting_after", "")
-        rest = [entry.document() for entry in shown if entry.id > after]
-        return Reply.of({"data": rest[: self.page_size], "has_more": len(rest) > self.page_size})
+        entries = self.ledger.entries(subject, kind=kind)
+        rest = [each for each in entries if start <= each.created <= end and each.id > after]
+        page = [entry.document() for entry in sorted(rest, key=lambda each: each.id)[:size]]
+        return Reply.of({"data": page, "has_more": len(rest) > size})
 
     def _account(self, name: str) -> dict[str, Any]:
         changes = self.ledger.effects(name, kind="account_change")

@@ -23,6 +23,7 @@ _SOURCES: dict[str, str] = {
     Source.STATUS: "a status read",
     Source.ANSWER: "the provider's answer",
     Source.LOOKUP: "a lookup",
+    Source.STATEMENT: "the provider's statement",
     Source.WEBHOOK: "a signed webhook",
     Source.OPERATOR: "two operators' finding",
     Source.ACKNOWLEDGMENT: "an acknowledgment",

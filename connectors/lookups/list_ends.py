@@ -33,6 +33,8 @@ class Signs:
 
     of_more: list[str] = field(default_factory=list)
     of_the_end: list[str] = field(default_factory=list)
+    # How many objects the whole list is said to have.
+    total: int = 0
 
     def note(self, name: str, *, more: bool) -> None:
         (self.of_more if more else self.of_the_end).append(name)
@@ -60,6 +62,8 @@ def signs_in(response: Response, items: list[Any], *, pages: int, listed: int) -
             # A `count` is often the page's own, which says nothing of the end.
             if more or name != "count":
                 signs.note(key, more=more)
+            if name in _TOTALS:
+                signs.total = max(signs.total, int(word))
             if name in _TOTALS and int(word) == len(items):
                 page_sized.add(key)
     # Some providers give a cursor on the last page too, and say in another way that it is the last.

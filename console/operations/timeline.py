@@ -16,6 +16,7 @@ _SOURCES = {
     Source.STATUS: "The provider's status",
     Source.ANSWER: "The provider's answer",
     Source.LOOKUP: "A lookup",
+    Source.STATEMENT: "The provider's statement",
     Source.WEBHOOK: "A signed webhook",
     Source.OPERATOR: "Two operators' finding",
     Source.ACKNOWLEDGMENT: "The provider's reply",

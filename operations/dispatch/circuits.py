@@ -67,14 +67,19 @@ def apply(change: Change, feedback: Sequence[Feedback]) -> None:
         if each.credentials and each.credentials != standing.credentials_now(change, each.op):
             continue
         if each.slowdown is not None:
-            gate.slowed_until = max(gate.slowed_until or change.now, change.now + each.slowdown)
-            if each.slowdown >= _DEFAULT_SLOWDOWN:
-                gate.since_slowdown = 0
+            slow_down(change, gate, each.slowdown)
         if each.cause in _UNHEALTHY:
             _count_failure(change, gate, each)
         elif each.cause:
             _close(change, gate)
-    change.update(gate, "failures", "auth_failures", "open_until", "slowed_until", "since_slowdown")
+    change.update(gate, "failures", "auth_failures", "open_until")
+
+
+def slow_down(change: Change, gate: Gate, duration: timedelta) -> None:
+    gate.slowed_until = max(gate.slowed_until or change.now, change.now + duration)
+    if duration >= _DEFAULT_SLOWDOWN:
+        gate.since_slowdown = 0
+    change.update(gate, "slowed_until", "since_slowdown")
 
 
 def reopen_account(change: Change, tenant_id: int, account: str) -> None:

@@ -112,7 +112,7 @@ class Limiter:
             return None
         return Hold("retry_budget", now + budget.per * random.uniform(0.5, 1.5), work=Work.SEND)
 
-    def count(self, work: Work, op: Operation) -> None:
+    def count(self, work: Work, op: Operation | None) -> None:
         """Takes note of a job that has begun, and of its first request."""
         if not self._is_locked:
             return
@@ -122,7 +122,7 @@ class Limiter:
             gate.sends = windows.counted(gate.sends, limits.rate, now.timestamp())
         if gate.since_slowdown is not None:
             gate.since_slowdown += 1
-        if work == Work.SEND and op.attempt_count > 1:
+        if work == Work.SEND and op and op.attempt_count > 1:
             gate.retries = windows.counted(gate.retries, limits.retries, now.timestamp())
         if work == Work.SEND and gate.open_until:
             gate.open_until = now + limits.circuit.cool_down
@@ -206,7 +206,8 @@ class Limiter:
     def _in_flight(self) -> int:
         # The test of `due_at` is only there to match the index `operation_queue`.
         sending = self._own(work=Work.TIMER, due_at__isnull=False, state=State.DISPATCHING)
-        return sending.count() + self._reading(Work.CHECK, Work.PROBE)
+        statement = bool(self._gate.reading_until and self._gate.reading_until > self._change.now)
+        return sending.count() + self._reading(Work.CHECK, Work.PROBE) + statement
 
     def _reading(self, *kinds: Work) -> int:
         now = self._change.now

@@ -21,6 +21,8 @@ class Gate(models.Model):
     since_slowdown = models.IntegerField(null=True)
     # The kind of job that began last, so that sends and checks take turns.
     last_work = models.TextField(default="")
+    # A statement's read is in flight, at most until then.
+    reading_until = models.DateTimeField(null=True)
     # Reads count too.
     sends = JsonText(default=list)
     retries = JsonText(default=list)
@@ -48,6 +50,8 @@ class Incident(models.Model):
         PROCESSING_FAILED = "processing_failed"
         LOOKUP_WITHDRAWN = "lookup_distrusted", "Lookup withdrawn"
         KEY_WITHDRAWN = "key_withdrawn"
+        UNKNOWN_TAG = "unknown_tag"
+        STATEMENT_DOUBTED = "statement_doubted"
 
     tool = models.ForeignKey("contracts.Tool", models.PROTECT, "incidents")
     version = models.ForeignKey("contracts.ContractVersion", models.PROTECT, "+")

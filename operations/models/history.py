@@ -79,4 +79,7 @@ class Effect(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["operation", "object_id"], name="effect_unique")
         ]
-        indexes = [models.Index(fields=["object_id"], name="effect_object_id")]
+        indexes = [
+            models.Index(fields=["object_id"], name="effect_object_id"),
+            models.Index(fields=["seen_at"], name="effect_seen_at"),
+        ]

@@ -41,7 +41,7 @@ lookup:
   more: response.json.has_more
   next: {starting_after: "{{ response.json.data[-1].id }}"}
   order: item.sequence
-  outcomes:
+  outcomes: &states
     - {when: "item.status == 'succeeded'", is: succeeded}
     - {when: "item.status == 'pending'", is: accepted}
     - {when: "item.status == 'failed'", is: failed}
@@ -50,6 +50,15 @@ status:
   method: GET
   path: /v1/refunds/{{ object_id }}
   order: item.sequence
+statement:
+  path: /v1/refunds
+  query: {from: "{{ period.start }}", to: "{{ period.end }}", limit: 100}
+  items: response.json.data
+  tag: item.metadata.operation
+  more: response.json.has_more
+  next: {starting_after: "{{ response.json.data[-1].id }}"}
+  outcomes: *states
+  settle: 3s
 webhook:
   style: standard
   secret: ${PAYMENTS_WEBHOOK_SECRET}

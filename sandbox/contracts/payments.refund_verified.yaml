@@ -40,7 +40,7 @@ lookup:
   more: response.json.has_more
   next: {starting_after: "{{ response.json.data[-1].id }}"}
   order: item.sequence
-  outcomes:
+  outcomes: &states
     - {when: "item.status == 'succeeded'", is: succeeded}
     - {when: "item.status == 'pending'", is: accepted}
     - {when: "item.status == 'failed'", is: failed}
@@ -49,6 +49,15 @@ status:
   method: GET
   path: /v1/refunds/{{ object_id }}
   order: item.sequence
+statement:
+  path: /v1/refunds
+  query: {from: "{{ period.start }}", to: "{{ period.end }}", limit: 100}
+  items: response.json.data
+  tag: item.metadata.operation
+  more: response.json.has_more
+  next: {starting_after: "{{ response.json.data[-1].id }}"}
+  outcomes: *states
+  settle: 3s
 approval: {when: "args.amount > 10000", approvers: 1, decide_within: 24h, valid_for: 1h}
 compensation:
   tool: payments.charge

@@ -1,0 +1,133 @@
+"""Which effects a statement must show, and which of the provider's lists show them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from math import ceil
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Min, Q, QuerySet
+
+from contracts.answers import Outcome
+from contracts.format import Contract
+from contracts.format.base import walk
+from contracts.format.reads import Statement
+from contracts.templates import Compiled, TemplateFailure, as_text
+from foundation import clock
+from operations.models import Effect, Operation
+from operations.states import EffectStatus
+from reconciliation.models import Books
+
+AT_ONCE = 500
+# An effect that was confirmed within the period may have been made before it, up to so long.
+_LONGEST_LOOK_BACK = timedelta(days=1)
+# A call may wait so long, by default, before it is sent.
+LONGEST_WAIT = timedelta(days=7)
+
+
+def settle_of(contract: Contract) -> timedelta:
+    assert contract.statement
+    if contract.statement.settle is not None:
+        return contract.statement.settle
+    assert contract.lookup
+    return contract.lookup.settle
+
+
+def submitted_since(moment: datetime) -> Q:
+    """By id, which begins with the time and has an index. It errs towards more."""
+    on_this_host = datetime.now(UTC) - (clock.now() - moment) - timedelta(hours=1)
+    return Q(id__gte=UUID(int=max(int(on_this_host.timestamp() * 1000), 0) << 80))
+
+
+@dataclass(frozen=True)
+class Period:
+    """Effects that Oncely confirmed after `start`, and no later than `end`, must be listed."""
+
+    books: Books
+    contract: Contract
+    start: datetime
+    end: datetime
+
+    @property
+    def statement(self) -> Statement:
+        assert self.contract.statement
+        return self.contract.statement
+
+    def asked(self) -> dict[str, int]:
+        """`period`, as the contract sees it."""
+        first = self._effects().aggregate(at=Min("operation__first_attempt_at"))["at"]
+        start, padding = min(self.start, first or self.start), self.statement.padding
+        return {
+            "start": max(int((start - padding).timestamp()), 0),
+            "end": ceil((self.end + padding).timestamp()),
+        }
+
+    def middle(self) -> int | None:
+        """A second at which about half of the effects had been made."""
+        times = self._effects().order_by("seen_at").values_list("seen_at", flat=True)
+        at = times[times.count() // 2 :].first()
+        return int(at.timestamp()) if at else None
+
+    def expected(self) -> Iterator[list[tuple[UUID, str]]]:
+        """The operation and the object's id of each effect, in batches."""
+        rest = effects = self._effects().order_by("seen_at", "id")
+        while batch := list(rest.values_list("seen_at", "id", "operation", "object_id")[:AT_ONCE]):
+            yield [row[2:] for row in batch]
+            at, last = batch[-1][:2]
+            rest = effects.filter(seen_at__gte=at).exclude(seen_at=at, id__lte=last)
+
+    def places(self) -> list[str]:
+        """A statement that reads arguments has a list for each value of recent calls."""
+        if not self.arguments:
+            return [""]
+        since = self.start - _LONGEST_LOOK_BACK
+        sent = Operation.objects.filter(
+            submitted_since(since - LONGEST_WAIT), first_attempt_at__gte=since, **self._own("")
+        ).exclude(effect=EffectStatus.NONE)
+        rows = sent.order_by("id").values_list("id", "arguments")
+        places: set[str | None] = set()
+        rest = rows
+        while batch := list(rest[:AT_ONCE]):
+            places.update(self.place_of(arguments) for _, arguments in batch)
+            rest = rows.filter(id__gt=batch[-1][0])
+        return sorted(filter(None, places))
+
+    def place_of(self, arguments: dict[str, Any] | None) -> str | None:
+        """None if no list shows a call with these arguments, or they were purged."""
+        covers = self.statement.covers
+        if arguments is None:
+            return None if self.arguments or covers else ""
+        try:
+            if covers and not covers.evaluate({"args": arguments}):
+                return None
+        except TemplateFailure:
+            return None
+        named = {name: arguments[name] for name in self.arguments if name in arguments}
+        return as_text(named) if self.arguments else ""
+
+    @cached_property
+    def arguments(self) -> list[str]:
+        """Those that choose the list."""
+        parts = (part for at, part in walk(self.statement) if at[:1] != ("covers",))
+        reads = (path for part in parts if isinstance(part, Compiled) for path, _ in part.reads)
+        return sorted({str(path[1]) for path in reads if path[0] == "args"})
+
+    def _effects(self) -> QuerySet[Effect]:
+        earliest, lookup = self.start - _LONGEST_LOOK_BACK, self.contract.lookup
+        if max_age := self.statement.max_age or (lookup.max_age if lookup else None):
+            earliest = max(earliest, self.end + settle_of(self.contract) - max_age)
+        return Effect.objects.filter(
+            seen_at__gt=self.start,
+            seen_at__lte=self.end,
+            outcome__in=(Outcome.SUCCEEDED, Outcome.PARTIAL),
+            operation__first_attempt_at__gte=earliest,
+            **self._own("operation__"),
+        )
+
+    def _own(self, prefix: str) -> dict[str, Any]:
+        books = self.books
+        own = {"tool": books.tool_id, "environment": books.environment}
+        own |= {"account": books.account} if books.account else {}
+        return {prefix + name: value for name, value in own.items()}
