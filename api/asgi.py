@@ -18,6 +18,7 @@ from django.middleware.security import SecurityMiddleware
 from api.problems import as_refusal, problem_response
 from api.rest.base import Wait
 from api.rest.receipts import Company, Receipt, store_together
+from api.runners.waiting import until_work
 from api.threads import in_thread
 from api.waiting import until_news
 from foundation import exact_json
@@ -39,6 +40,8 @@ class Api(BaseHandler):
             response = await self._respond(scope, body)
             if wait := getattr(response, "wait", None):
                 await _wait(wait, response)
+            elif interest := getattr(response, "interest", None):
+                await until_work(interest)
         except Exception as error:
             return problem_response(as_refusal(error))
         return response

@@ -2,6 +2,7 @@ from django.urls import path
 
 from api import monitoring, webhooks
 from api.rest import accounts, approvals, cases, operations, workflows
+from api.runners import views as runners
 
 urlpatterns = [
     path("api/v1/operations", operations.Operations.as_view()),
@@ -39,6 +40,9 @@ urlpatterns = [
     path("api/v1/cases/<str:id>/check", cases.Check.as_view()),
     path("api/v1/cases/<str:id>/assign", cases.Assign.as_view()),
     path("api/v1/cases/<str:id>/customer-told", cases.CustomerTold.as_view()),
+    path("api/v1/runner/publish", runners.Publish.as_view()),
+    path("api/v1/runner/collect", runners.Collect.as_view()),
+    path("api/v1/runner/answer", runners.Answer.as_view()),
     path("healthz", monitoring.healthz),
     path("readyz", monitoring.readyz, name="readyz"),
     path("metrics", monitoring.metrics, name="metrics"),

@@ -23,6 +23,7 @@ from foundation.durations import format_duration
 from foundation.errors import Refusal
 from operations.environments import services as environments
 from operations.models import Incident, Operation, Pause
+from operations.runners import presence
 from operations.states import Work
 from tenants import vault
 
@@ -122,6 +123,13 @@ def _work() -> Iterator[Symptom]:
         yield Symptom(Level.ADVICE, f"{scope} was paused by {pause.actor}. See `oncely resume`.")
         covered = {name: value for name in ("tenant", "tool") if (value := getattr(pause, name))}
         overdue = overdue.exclude(work=Work.SEND, **covered)
+    tools = list(Tool.objects.select_related("tenant").order_by("name"))
+    unserved = presence.without_a_runner(tools)
+    for tool in (tool for tool in tools if tool.pk in unserved):
+        waiting = Operation.objects.filter(tool=tool, work=Work.SEND, due_at__isnull=False).count()
+        detail = f"No runner is alive, so its calls wait ({waiting} now). Start its program."
+        yield Symptom(Level.PROBLEM, f"{tool.tenant}/{tool}: {detail}")
+    overdue = overdue.exclude(work=Work.SEND, tool__in=unserved)
     queues = overdue.values_list("environment", "work").annotate(Count("pk"), Min("due_at"))
     for environment, work, count, oldest in queues:
         if environment != here:

@@ -34,6 +34,7 @@ COMMANDS = {
     "demo": Entry("demo", Needs.NOTHING, "Play a short story against the sandbox."),
     "tools": Entry("tools", Needs.SETTINGS, "Check, apply and inspect tool contracts."),
     "agent": Entry("agents", Needs.DATABASE, "Agents and their API keys."),
+    "runner": Entry("runners", Needs.DATABASE, "Runners, which serve functions as tools."),
     "person": Entry("people", Needs.DATABASE, "People, their roles and their sign-ins."),
     "account": Entry("accounts", Needs.DATABASE, "Each customer's own credentials."),
     "tenant": Entry("tenants", Needs.DATABASE, "Tenants."),

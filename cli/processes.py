@@ -17,6 +17,7 @@ from celery.beat import SchedulingError
 from celery.worker import state as worker_state
 from django.conf import settings
 
+from api.runners.waiting import release_runners, watching_for_losses
 from api.waiting import release_everyone
 from cli.connections import Connection
 from config.broadcast import wake_everyone
@@ -120,8 +121,13 @@ def beat(heartbeat: Path | None = None) -> Iterator[None]:
 
 
 class _Server(uvicorn.Server):
+    async def main_loop(self) -> None:
+        async with watching_for_losses():
+            await super().main_loop()
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         release_everyone()
+        release_runners()
         await super().shutdown(sockets)
 
 

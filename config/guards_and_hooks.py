@@ -11,11 +11,13 @@ from approvals.budgets import corrections, lines, spending
 from approvals.observing import services as observing
 from approvals.observing import waivers
 from assurance.telemetry import heartbeats, move_log
+from connectors.runner import RunnerTransport
 from notifications.callbacks.outbox import queue_callbacks
 from notifications.incidents import announce_incident
 from operations import hooks, planning
 from operations.accounts.guard import account_stands
 from operations.dispatch import attempts, guards, held_resends, rate_limits, sending, targets
+from operations.runners import reads, running
 from operations.states import BEFORE_A_SEND, State, Work
 from reconciliation import checking, spot_checks, sweeps, webhooks, withdrawals
 from recovery import representation as recovery_fields
@@ -51,7 +53,7 @@ HOOKS = hooks.Hooks(
         partial(spending.within_budgets, waives=waivers.waives_budget),
         withdrawals.absence_still_stands,
     ],
-    on_evidence=[lifecycle.on_evidence, withdrawals.refute_by_evidence],
+    on_evidence=[running.presume_running, lifecycle.on_evidence, withdrawals.refute_by_evidence],
     on_moves=[
         targets.wake_next_waiters,
         # A case opens before an offset brings it news, and a workflow sees what both have done.
@@ -90,6 +92,8 @@ HOOKS = hooks.Hooks(
         approval.grant_those_with_enough,
         observing.close_lapsed,
         withdrawals.reopen,
+        running.end_those_that_no_runner_has,
+        reads.forget_abandoned,
     ],
     on_loss=[restores.tell_operators],
     on_incident=[announce_incident],
@@ -99,3 +103,4 @@ HOOKS = hooks.Hooks(
 
 def install() -> None:
     hooks.install(HOOKS)
+    RunnerTransport.ask = reads.ask

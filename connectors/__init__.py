@@ -2,5 +2,5 @@
 
 from contracts.format import transports
 
-for _name in ("http", "mcp", "smtp", "aws", "python"):
+for _name in ("http", "mcp", "smtp", "aws", "python", "runner"):
     transports.register(_name, f"connectors.{_name}:transport")

@@ -149,6 +149,7 @@ class Call:
                 deadline=until,
                 may_reuse_connection=True,
                 owner=self.contract.source.owner,
+                tool=self.contract.name,
                 only_reads=True,
             )
             response = self.transport.exchange(self.contract.connection, exchange)

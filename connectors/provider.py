@@ -71,6 +71,11 @@ def send(call: Call, send_by: float) -> Answer:
     return _scrubbed(call, answer)
 
 
+def answer_to(call: Call, response: Response) -> Answer:
+    """For an attempt that another process made."""
+    return _scrubbed(call, _answer(call, lambda: response))
+
+
 def _scrubbed(call: Call, answer: Answer) -> Answer:
     scrubber = call.scrubber()
     return scrubber.observation(

@@ -81,6 +81,8 @@ class Exchange:
     traceparent: str = ""
     # The tenant and account. Nothing that is kept between exchanges may pass to another owner.
     owner: str = ""
+    # The tool's name, on reads.
+    tool: str = ""
     # True for a lookup, a status read, a precondition, and a call whose effect is `read`.
     only_reads: bool = False
 

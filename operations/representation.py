@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
+from connectors import runner
 from contracts.access import permitted_tools, require
 from contracts.format import EffectKind, Guarantee
 from contracts.models import Tool
@@ -18,6 +19,7 @@ from operations.dispatch import targets
 from operations.guidance import GUIDANCE, PROMISES
 from operations.knowledge import Knowledge
 from operations.models import Gate, Operation, Standing
+from operations.runners import presence
 from operations.states import EffectStatus, State, Work
 from operations.writer import changing
 from tenants.models import Principal
@@ -178,6 +180,8 @@ def _explain_delays(ops: Sequence[Operation], views: Sequence[View]) -> None:
 def _why_shut(op: Operation, now: datetime) -> str:
     if pauses.covering(op.tenant_id, op.tool_id).exists():
         return "paused"
+    if op.contract.transport == runner.NAME and op.tool_id not in presence.served_tools():
+        return "no_runner"
     gate = Gate.objects.filter(tool=op.tool_id, account=op.account).first() or Gate()
     if gate.open_until:
         return "circuit_open"

@@ -4,7 +4,8 @@ import itertools
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 logger = logging.getLogger(__name__)
 
@@ -16,6 +17,7 @@ _AFTER_A_FAILURE_SECONDS = 1.0
 
 _wanted = threading.Event()
 _calls = itertools.count()
+_listeners: list[Callable[[], object]] = []
 
 
 def wake_workers(operations: int = 1) -> None:
@@ -23,6 +25,22 @@ def wake_workers(operations: int = 1) -> None:
     for _ in range(operations):
         next(_calls)
     _wanted.set()
+    wake_listeners()
+
+
+def wake_listeners() -> None:
+    for listener in tuple(_listeners):
+        listener()
+
+
+@contextmanager
+def listening(listener: Callable[[], object]) -> Iterator[None]:
+    """It hears at once of work that this process adds, in the adder's thread."""
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
 
 
 def relay(deliver: Callable[[], object]) -> None:

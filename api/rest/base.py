@@ -88,6 +88,9 @@ class ApiView(APIView):
             # This was the request's first query, so the connection may have died while idle.
             connection.close()
             super().initial(request, *args, **kwargs)
+        self.admit()
+
+    def admit(self) -> None:
         admit(self.principal)
 
     def body(self, model: type[BodyT]) -> BodyT:

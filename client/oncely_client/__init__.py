@@ -23,6 +23,7 @@ from oncely_client.results import (
     Unknown,
     Workflow,
 )
+from oncely_client.runner import Current, NothingDone, Runner, RunnerTool, current
 
 __all__ = [
     "Approval",
@@ -30,22 +31,27 @@ __all__ = [
     "Call",
     "Client",
     "Compensated",
+    "Current",
     "DuplicateIntent",
     "Failed",
     "InvalidArguments",
     "KeyConflict",
     "NeedsApproval",
+    "NothingDone",
     "OncelyError",
     "Operation",
     "Outcome",
     "Pending",
     "Refused",
+    "Runner",
+    "RunnerTool",
     "Step",
     "Succeeded",
     "Tool",
     "Unconfirmed",
     "Unknown",
     "Workflow",
+    "current",
     "result_of",
     "step_key",
 ]

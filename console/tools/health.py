@@ -10,6 +10,7 @@ from approvals.observing.services import running
 from console.frame.scope import Scope
 from contracts.models import Tool
 from operations.models import Gate, Incident, Pause
+from operations.runners import presence
 from operations.standing import lookup_statuses
 
 
@@ -22,12 +23,15 @@ class Health:
     slowed_until: datetime | None
     lookup_standing: str | None
     observation: Observation | None
+    lacks_a_runner: bool
 
     @property
     def status(self) -> tuple[str, str]:
         """In a word, and its tone."""
         if self.pauses:
             return "Paused", "bad"
+        if self.lacks_a_runner:
+            return "No runner", "bad"
         if self.circuit_is_open:
             return "Circuit open", "bad"
         if self.slowed_until:
@@ -45,7 +49,8 @@ class Health:
     @property
     def has_trouble_of_its_own(self) -> bool:
         is_paused = any(pause.tool_id for pause in self.pauses)
-        return bool(is_paused or self.circuit_is_open or self.slowed_until or self.incidents)
+        is_held = is_paused or self.lacks_a_runner or self.circuit_is_open
+        return bool(is_held or self.slowed_until or self.incidents)
 
 
 def pauses_of(scope: Scope) -> list[Pause]:
@@ -59,6 +64,7 @@ def health_of(scope: Scope, pauses: list[Pause]) -> list[Health]:
     incidents = list(Incident.objects.filter(tool__in=scope.tools, closed_at=None))
     statuses = lookup_statuses((pk, tool.current_id) for pk, tool in scope.tools.items())
     observed = {each.tool_id: each for each in running(scope.now).filter(tool__in=scope.tools)}
+    unserved = presence.without_a_runner(scope.tools.values())
 
     def one(tool: Tool) -> Health:
         gate = gates.get(tool.pk) or Gate()
@@ -71,6 +77,7 @@ def health_of(scope: Scope, pauses: list[Pause]) -> list[Health]:
             slowed_until=gate.slowed_until if is_slowed else None,
             lookup_standing=statuses.get(tool.current_id or 0),
             observation=observed.get(tool.pk),
+            lacks_a_runner=tool.pk in unserved,
         )
 
     return [one(tool) for tool in scope.tools.values()]

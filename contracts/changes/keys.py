@@ -144,6 +144,7 @@ _TABLE: dict[str, dict[str, Judge]] = {
     "Action": {"action parameters": _REQUEST},
     "Module": {"module secrets": CONNECTION},
     "FunctionCall": {"function arguments": _REQUEST},
+    "RunnerFunction": {"revision": SAFE},
 }
 JUDGES = {
     (section, key): judge

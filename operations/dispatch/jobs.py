@@ -18,7 +18,7 @@ class Job(ABC):
 
     work: Work
 
-    def __init__(self, change: Change, op: Operation) -> None:
+    def __init__(self, change: Change | None, op: Operation) -> None:
         self.id = new_id()
         self.operation_id = op.id
         self.tool_id, self.account = op.tool_id, op.account

@@ -11,6 +11,8 @@ from uuid import UUID
 
 from django.conf import settings
 
+from connectors import runner
+from contracts.versions import contract_of
 from foundation import clock
 from foundation.database import TRANSIENT, is_lock_timeout
 from foundation.locks import Busy
@@ -68,7 +70,12 @@ class Worker:
         self._stopping.set()
 
     def takes(self, head: queue.Head) -> bool:
-        return fnmatchcase(head.tool_name, self._tools)
+        is_a_runners = head.work == Work.SEND and _is_a_runners(head.version_id)
+        return not is_a_runners and fnmatchcase(head.tool_name, self._tools)
+
+    def hand_over(self, job: Job) -> None:
+        """Frees the slot of a job that is run, and recorded, elsewhere."""
+        self._count(job, -1)
 
     def claim(self) -> Iterator[Job]:
         """Each job is committed before it is yielded, and must be run at once."""
@@ -266,6 +273,15 @@ class Worker:
                 if op.failure_count:
                     failures.note_success(change, op)
         return [job for job in jobs if job.operation_id not in held]
+
+
+def _is_a_runners(version_id: int) -> bool:
+    try:
+        return contract_of(version_id).transport == runner.NAME
+    except TRANSIENT:
+        raise
+    except Exception:
+        return False  # The claim reports why the contract cannot be loaded.
 
 
 def _share(free: int, own: int, part: float) -> int:

@@ -3,6 +3,7 @@ from operations.models.conversations import ModelCall
 from operations.models.history import Attempt, Effect, Evidence
 from operations.models.losses import CheckIn, Loss, LostCall
 from operations.models.operation import Operation
+from operations.models.runners import Runner, RunnerProcess, RunnerRead, RunningCall
 from operations.models.standing import Standing
 
 __all__ = [
@@ -17,5 +18,9 @@ __all__ = [
     "ModelCall",
     "Operation",
     "Pause",
+    "Runner",
+    "RunnerProcess",
+    "RunnerRead",
+    "RunningCall",
     "Standing",
 ]

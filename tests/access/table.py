@@ -84,6 +84,8 @@ API = [
         post("/<str:id>/compensate", AGENT | OPERATOR, "done"),
     ),
     get("api/v1/tools", ALL),
+    # Only a runner's key opens these.
+    *under("api/v1/runner/", *(post(name, set()) for name in ("publish", "collect", "answer"))),
     *under(
         "api/v1/accounts",
         get("", ADMIN),
