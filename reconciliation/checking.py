@@ -1,11 +1,11 @@
 """A check: asking the provider what became of an operation."""
 
-from dataclasses import replace
+from datetime import timedelta
 
 from connectors import lookups, reads
 from contracts.answers import Finding, Outcome
 from foundation import clock
-from operations import payloads, standing
+from operations import standing
 from operations.dispatch.attempts import time_to_send
 from operations.dispatch.jobs import Job
 from operations.evidence import follow, learn
@@ -18,16 +18,18 @@ from operations.standing import Status
 from operations.states import OFFSETTING, SETTLED, Look, State, Work
 from operations.transitions import Checked, Trigger, can_be_read, settle_horizon, shown_by
 from operations.writer import Change
-from reconciliation import ownership, spot_checks
+from reconciliation import ownership, spot_checks, witnesses
 from reconciliation.reports import Report
 
 
-def begin(change: Change, op: Operation) -> "Check | None":
+def begin(change: Change, op: Operation) -> Job | None:
     known = op.known
     if op.purged_at:
         change.schedule(op, None, None)
         return None
     if not can_be_read(op, known):
+        if job := witnesses.begin(change, op):
+            return job
         op.lease_id = None
         op.check_count += 1
         follow(change, op, Trigger(op.reason, op.detail, Checked.IN_FULL), news=False)
@@ -50,11 +52,9 @@ class Check(Job):
         row = standing.of(change, op)
         self._longest_page = row.longest_page if row else 0
         self._credentials = standing.credentials_now(change, op)
-        self._witness = None
-        is_unsure = op.contract.lookup and standing.credentials_changed(change, op)
-        if is_unsure and (witness := ownership.witness_for(op)):
-            self._witness = payloads.scope_of(witness), witness.known
-        self.lease(change, op, op.contract.read_timeout * (2 if self._witness else 1))
+        self._witness = op.contract.lookup and witnesses.Witness.for_the_doubt_of(change, op)
+        more = self._witness.timeout if self._witness else timedelta()
+        self.lease(change, op, op.contract.read_timeout + more)
 
     def run(self) -> None:
         contract, known = self.call.contract, self._known
@@ -66,10 +66,7 @@ class Check(Job):
             return
         self.lookup = lookups.look_up(self.call, self._longest_page)
         if self._witness and not self.lookup.observations:
-            scope, its_effects = self._witness
-            finding = lookups.look_up(replace(self.call, scope=scope))
-            by_tag = contract.lookup.is_by_tag
-            self._sees_the_same_account = ownership.shows(finding, its_effects, by_tag=by_tag)
+            self._sees_the_same_account = self._witness.is_seen(self.call)
 
     def record(self, change: Change, op: Operation) -> None:
         is_late = not self.release(op)

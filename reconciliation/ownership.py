@@ -1,17 +1,14 @@
-"""Which of the objects that a lookup matched are this operation's, and whose account it read."""
+"""Which of the objects that a lookup matched are this operation's."""
 
 from contextlib import suppress
 from dataclasses import replace
 
-from contracts.answers import Finding, Observation, Outcome
+from contracts.answers import Finding, Observation
 from contracts.classification import matches
 from contracts.templates import TemplateFailure
 from operations import payloads
 from operations.knowledge import UNNAMED, Knowledge
 from operations.models import Effect, Operation
-from operations.states import State
-
-_RECENT = 500
 
 
 def own_part(op: Operation, known: Knowledge, finding: Finding) -> Finding:
@@ -31,26 +28,6 @@ def own_part(op: Operation, known: Knowledge, finding: Finding) -> Finding:
         detail = "What matches is as much an earlier operation's. Only a tag could tell them apart."
         return replace(finding, observations=(), complete=False, detail=detail)
     return replace(finding, observations=tuple(own))
-
-
-def witness_for(op: Operation) -> Operation | None:
-    """A success under the same credentials. Others that can see it reach the same account."""
-    recent = Operation.objects.filter(tool=op.tool_id).order_by("-id").values("id")[:_RECENT]
-    alike = Operation.objects.filter(
-        pk__in=recent,
-        state=State.SUCCEEDED,
-        purged_at=None,
-        credentials=op.credentials,
-        destination=op.destination,
-    )
-    return alike.exclude(pk=op.pk).order_by("-id").first()
-
-
-def shows(finding: Finding, known: Knowledge, *, by_tag: bool) -> bool:
-    ids = known.having(Outcome.SUCCEEDED)
-    return any(
-        by_tag or (each.object_id and each.object_id in ids) for each in finding.observations
-    )
 
 
 def _is_anothers(op: Operation, observation: Observation) -> bool:

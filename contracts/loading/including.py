@@ -7,7 +7,7 @@ from contracts.format import transports
 
 KEY = "include"
 # What describes the provider rather than one of its tools, besides the connection.
-_SECTIONS = ("sandbox", "limits", "retry", "reconcile", "webhook", "owner")
+_SECTIONS = ("account", "sandbox", "limits", "retry", "reconcile", "webhook", "owner")
 
 
 def names_a_shared_file(name: str) -> bool:

@@ -48,12 +48,12 @@ def require_usable(change: Change, op: Operation) -> None:
     if not op.account:
         return
     require_permitted(op.requester, op)
-    if not exists(change, op):
+    if not _exists(change, op):
         detail = f"There is no account named {op.account[:80]!r}. Nothing was sent."
         raise Refusal(UNKNOWN_ACCOUNT, detail, field=_field(op))
 
 
-def exists(change: Change, op: Operation) -> bool:
+def _exists(change: Change, op: Operation) -> bool:
     """Costs one query a transaction, for accounts that this process has met."""
     latest = change.cached(accounts.latest_change, op.tenant_id)
     is_a_name = names.can_name_an_account(op.account)

@@ -1,7 +1,6 @@
 """Before each send: the account is still there, and the requester may still use it."""
 
-from operations import access
-from operations.accounts import choosing
+from operations import access, credentials
 from operations.models import Operation
 from operations.verdicts import Stop, Verdict
 from operations.writer import Change
@@ -15,7 +14,7 @@ def account_stands(change: Change, op: Operation) -> Verdict | None:
         return None
     if not access.covers_account(change.cached(accounts.globs_of, op.requester_id), op.account):
         return Stop("authority_revoked", "The requester may no longer act for this account.")
-    if not choosing.exists(change, op):
+    if not credentials.account_in(change, op.tenant_id, op.account):
         return Stop(REMOVED, why_removed(op))
     return None
 

@@ -1,6 +1,6 @@
 """Setting and removing an account, with what follows for its operations."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from django.db.models import Count, QuerySet
 
@@ -31,10 +31,7 @@ def take_up_new_values(account: Account, actor: str) -> None:
     """Held calls go, and cases are looked at again. Call it once the values are committed."""
     with changing(actor) as change:
         circuits.reopen_account(change, account.tenant_id, account.name)
-    with changing(actor) as change:
-        cases = unsettled(account).filter(state=State.MANUAL_REVIEW, lease_id=None)
-        for op in change.lock_all(cases[:_AT_ONCE], skip_locked=True):
-            request_check(change, op)
+    _for_each(unsettled(account).filter(state=State.MANUAL_REVIEW), actor, _check_again)
 
 
 def remove_account(
@@ -46,11 +43,7 @@ def remove_account(
         _require_none_unsettled(account)
     # First, so that nothing more is accepted. A call that slips in is stopped before its send.
     accounts.remove_account(tenant_id, account.name, actor=actor)
-    ids, stopped = list(unsettled(account).values_list("id", flat=True)), []
-    for start in range(0, len(ids), _AT_ONCE):
-        with changing(actor) as change:
-            rows = unsettled(account).filter(pk__in=ids[start : start + _AT_ONCE])
-            stopped += [_stop(change, op) for op in change.lock_all(rows)]
+    stopped = _for_each(unsettled(account), actor, _stop)
     with changing(actor) as change:
         circuits.reopen_account(change, tenant_id, account.name)
         _incidents(tenant_id).filter(account=account.name).update(closed_at=change.now)
@@ -98,10 +91,26 @@ def _require_none_unsettled(account: Account) -> None:
     )
 
 
-def _stop(change: Change, op: Operation) -> Operation:
+def _for_each(
+    rows: QuerySet[Operation], actor: str, act: Callable[[Change, Operation], None]
+) -> list[Operation]:
+    ids, done = list(rows.values_list("id", flat=True)), []
+    for start in range(0, len(ids), _AT_ONCE):
+        with changing(actor) as change:
+            for op in change.lock_all(rows.filter(pk__in=ids[start : start + _AT_ONCE])):
+                act(change, op)
+                done.append(op)
+    return done
+
+
+def _check_again(change: Change, op: Operation) -> None:
+    if not op.lease_id:
+        request_check(change, op)
+
+
+def _stop(change: Change, op: Operation) -> None:
     """No lookup can be made without the values, so a doubt goes to a person at once."""
     change.event(op, REMOVED, account=op.account)
     planning.stop(change, op, op.stop_reason or REMOVED, why_removed(op))
     if op.state in _AWAITS_A_READ:
         change.move(op, State.MANUAL_REVIEW, REMOVED, detail=why_removed(op))
-    return op
