@@ -1,4 +1,4 @@
-"""Many accounts on real processes, with faults and rotations. TEST_ACCOUNTS=1000 is the full size."""
+"""Many accounts on real processes, with faults and rotations. Full size: TEST_ACCOUNTS=1000."""
 
 import os
 import random

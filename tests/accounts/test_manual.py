@@ -26,7 +26,9 @@ def test_ten_lines_give_a_customer_their_own_slack_token(world, tmp_path, monkey
                 run = CliRunner().invoke(main, shlex.split(command), input=slack.TOKEN)
                 assert run.exit_code == 0, run.output
         agent = authenticate_key(run.stdout.strip())
-        op = world.submit("slack.post_message", {"channel": slack.CHANNEL, "text": "Hi"}, agent=agent)
+        op = world.submit(
+            "slack.post_message", {"channel": slack.CHANNEL, "text": "Hi"}, agent=agent
+        )
         world.settle()
     assert (world.get(op).state, op.account) == ("succeeded", "acme")
     assert [message["text"] for message in fake.messages] == ["Hi"]

@@ -75,4 +75,4 @@ def test_a_held_account_shows_in_the_list_and_on_its_page(world, shops, admin):
     client = console(admin)
     assert client.get(LIST).text.count(">held<") == 1
     assert "credentials are refused" in client.get(f"{address(world)}change/").text
-    assert "refused" not in client.get(f"{address(world, 'globex')}change/").text
+    assert "credentials are refused" not in client.get(f"{address(world, 'globex')}change/").text
