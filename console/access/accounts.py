@@ -25,7 +25,7 @@ _MOST_LISTED = 20
 
 
 class AccountForm(forms.Form):
-    name = forms.CharField(help_text="What a contract's account comes to, like acme.")
+    name = forms.CharField(help_text="What calls name it by, like acme.")
     value_name = forms.CharField(
         label="Its first value's name",
         initial="TOKEN",
@@ -37,10 +37,23 @@ class AccountForm(forms.Form):
     )
 
 
+class HeldFilter(admin.SimpleListFilter):
+    title = parameter_name = "status"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [("held", "Held")]
+
+    def queryset(self, request: HttpRequest, rows: QuerySet[Account]) -> QuerySet[Account]:
+        if self.value() != "held":
+            return rows
+        return rows.filter(name__in=services.holds(person_of(request).tenant_id))
+
+
 @admin.register(Account)
 class AccountAdmin(ManagedAdmin):
     entry = Entry("Accounts", "key", Section.ACCESS, position=25)
     search_fields = ["name"]
+    list_filter = [HeldFilter]
     detail_template = "access/account.html"
     empty_text = "An account holds one customer's tokens, for contracts that name an account."
     add_form = AccountForm

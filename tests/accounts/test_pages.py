@@ -74,5 +74,8 @@ def test_a_held_account_shows_in_the_list_and_on_its_page(world, shops, admin):
     world.settle(within="30s")
     client = console(admin)
     assert client.get(LIST).text.count(">held<") == 1
+    assert [each.name for each in client.get(f"{LIST}?status=held").context["cl"].result_list] == [
+        "acme"
+    ]
     assert "credentials are refused" in client.get(f"{address(world)}change/").text
     assert "credentials are refused" not in client.get(f"{address(world, 'globex')}change/").text

@@ -35,16 +35,26 @@ BY_STATUS = [
 KEY_ONLY = {"lookup": None, "webhook": None, "status": {"outcomes": BY_STATUS}}
 # Nothing can tell how its pending calls end, so they go to a person.
 NO_NEWS = {"reconcile": {"pending": f"{SETTLE}s"}}
+# An offset takes the account of what it offsets.
+SHOP = {"account": "none", "http": {"headers": {"Authorization": "Bearer ${account.TOKEN}"}}}
+SHOP_REFUND = SHOP | {
+    "account": "shop-{{ args.charge[-1:] }}",
+    "compensation": {"tool": "shop.charge"},
+}
 # Each tool's contract, and its share of the load.
 TOOLS = {
-    "keyed": ("payments.refund", LOOKUP, 30),
+    "keyed": ("payments.refund", LOOKUP, 20),
+    "shop.keyed": ("payments.refund", LOOKUP | SHOP_REFUND, 10),
     "key_only": ("payments.refund", KEY_ONLY, 15),
-    "verified": ("payments.refund_verified", LOOKUP, 35),
+    "verified": ("payments.refund_verified", LOOKUP, 25),
+    "shop.verified": ("payments.refund_verified", LOOKUP | SHOP_REFUND, 10),
     "unverifiable": ("payments.refund_unverifiable", NO_NEWS, 10),
     "read": ("payments.list_refunds", {}, 10),
     "payments.charge": ("payments.charge", LOOKUP, 0),
+    "shop.charge": ("payments.charge", LOOKUP | SHOP, 0),
 }
-SELF_SETTLING = ("keyed", "key_only", "verified")
+FOR_SHOPS = ("shop.keyed", "shop.verified")
+SELF_SETTLING = ("keyed", "key_only", "verified", *FOR_SHOPS)
 CONTRACTS = [
     sandbox_contract(base, name=name, marked_by="tag", **CLOCKS | changes)
     for name, (base, changes, _) in TOOLS.items()

@@ -12,8 +12,9 @@ from threading import Event
 import psycopg
 
 from sandbox.faults import Fault
-from sandbox.provider import Provider
 from sandbox.server import Sandbox
+from sandbox.tokens import SharedProvider
+from tests.accounts.chaos import Shops
 from tests.chaos import plan
 from tests.chaos.commits import CommitLoser
 from tests.chaos.crowd import Agents, Approver, Operators
@@ -43,7 +44,7 @@ class Run:
 
 def run(home, *, count, seed, pause, ignore_keys=False, progress=lambda text: None) -> Run:
     intents = plan.plan(count, seed)
-    provider = Provider(lag=plan.LOOKUP_LAG, page_size=1, ignore_keys=ignore_keys)
+    provider = SharedProvider(lag=plan.LOOKUP_LAG, page_size=1, ignore_keys=ignore_keys)
     with ExitStack() as cleanup:
         enter = cleanup.enter_context
         database = enter(Replicated())
@@ -60,8 +61,10 @@ def run(home, *, count, seed, pause, ignore_keys=False, progress=lambda text: No
         first = stack.add_person("person-1", "approver", "operator")
         approver = Approver(first, intents)
         operators = Operators(first, stack.add_person("person-2", "operator"), provider)
+        shops = Shops(provider, stack.add_person("person-3", "admin"))
         database.add_replica()
         stack.start()
+        shops.open()
 
         havoc = Havoc(stack, workers, beats, database, commits, agents, seed)
         provider.faults.at_random(plan.FAULT_RATE, seed=seed, seconds=plan.PROVIDER_DELAY)
@@ -76,6 +79,7 @@ def run(home, *, count, seed, pause, ignore_keys=False, progress=lambda text: No
             agents.compensate,
             approver.decide,
             operators.work,
+            shops.rotate,
             partial(_resume, stack, database),
         ]
         rounds = [background.submit(_repeat, chore, finished) for chore in chores]
@@ -110,8 +114,9 @@ def run(home, *, count, seed, pause, ignore_keys=False, progress=lambda text: No
                 provider.ledger,
                 agents.lost_keys,
                 stack.cli("lost").stdout,
+                shops.misdirected(intents),
             ),
-            havoc.done,
+            havoc.done + Counter({"tokens rotated": shops.rotations}),
             commits.lost,
             havoc.caught_in_a_transaction,
             len(database.ask("SELECT 1 FROM operations_loss")),

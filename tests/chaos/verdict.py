@@ -34,13 +34,14 @@ class Record:
     # The keys whose operations a failover may have lost, and what `oncely lost` says at the end.
     lost_keys: set[str] = field(default_factory=set)
     reported: str = ""
+    misdirected: list[str] = field(default_factory=list)
 
 
 class Verdict:
     def __init__(self, record: Record):
         self.duplicates, self.lost, self.wrong, self.unapproved = [], [], [], []
         self.doubtful = self.self_settled = self.reported = 0
-        self.endings = Counter()
+        self.endings, self.misdirected = Counter(), record.misdirected
         for intent in record.intents:
             self._judge(intent, record)
 
@@ -51,6 +52,7 @@ class Verdict:
             "lost operations": self.lost,
             "wrong verdicts": self.wrong,
             "effects without approval": self.unapproved,
+            "requests under another account": self.misdirected,
         }
 
     @property
