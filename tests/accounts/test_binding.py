@@ -7,7 +7,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from approvals import terms
-from assurance.drill.plan import Plan, in_sandbox
+from assurance.drill.results import Check
 from connectors.preview import preview
 from foundation.errors import Refusal
 from operations import batches, fingerprints
@@ -18,6 +18,7 @@ from recovery.workflows import starting
 from recovery.workflows.requests import WorkflowRequest
 from tests.accounts.shops import BY_ARGUMENT
 from tests.approvals.desk import LARGE, approval_of, approve, refusal_of
+from tests.assurance.drilling import run_checks
 from tests.console.people import console
 from tests.support.tools import KEYED, REFUND
 
@@ -192,10 +193,15 @@ def test_a_batch_for_many_accounts_costs_no_more_queries_than_one_for_two(world,
     assert Operation.objects.count() == 42
 
 
-def test_a_preview_and_a_drill_need_no_account(world, shops):
+def test_a_preview_names_the_account_and_shows_no_value(world, shops):
     shops.tool()
     contract = shops.refund("acme").contract
     shown = preview(contract, REFUND, "acme")
     assert shown["account"] == "acme" and shops.tokens["acme"] not in json.dumps(shown)
-    assert Plan(contract, None, 10).destination() == world.sandbox.url
-    assert in_sandbox(contract).account is None
+
+
+def test_a_drill_uses_the_sandboxs_credentials_and_no_customers(world, shops):
+    shops.tool("payments.charge")
+    results = run_checks(world, shops.tool(), Check.COMPENSATION)
+    assert [result.verdict for result in results.values()] == ["passed", "passed"]
+    assert shops.callers() == {""}

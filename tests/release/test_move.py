@@ -8,6 +8,7 @@ import pytest
 
 from config.checks import MOVED
 from sandbox.faults import Fault
+from tests.accounts.shops import FOR_SHOPS
 from tests.support.tools import sandbox_contract
 
 REFUND = {"charge": "ch_1", "amount": 900}
@@ -21,8 +22,10 @@ def refusal(stack, *arguments):
 
 def test_everything_moves_and_only_the_new_database_runs(open_stack, postgres_server, sandbox):
     with open_stack("embedded") as old:
+        old.cli("account", "set", "acme", "TOKEN", stdin=sandbox.env["PAYMENTS_KEY"])
+        acmes = FOR_SHOPS | {"account": "acme", "sensitive": ["charge"], "compensation": None}
         old.apply(
-            sandbox_contract("payments.refund", sensitive=["charge"], compensation=None),
+            sandbox_contract("payments.refund", **acmes),
             sandbox_contract("payments.refund_unverifiable", compensation=None),
         )
         old.start()
