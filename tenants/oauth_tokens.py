@@ -74,7 +74,7 @@ class Store:
             grant = issued.grants.setdefault(given, _Grant(given))
             token, until = grant.access.get(purpose, ("", 0.0))
             if token != stale and until > now.timestamp():
-                return Access(token, until - now.timestamp())
+                return Access(token, until - now.timestamp(), tuple(issued.tokens))
             if account.refreshing_until and account.refreshing_until > now:
                 return None
             account.refreshing_until = now + timedelta(seconds=needs)

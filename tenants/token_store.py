@@ -13,6 +13,8 @@ class Unavailable(Exception):
 class Access:
     token: str
     seconds_left: float
+    # The tokens that were issued with it or before it, for scrubbing.
+    others: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, repr=False)

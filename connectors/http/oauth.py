@@ -17,7 +17,7 @@ from contracts.responses import Response
 from tenants.token_store import Access, Unavailable
 
 # By owner, the latest tokens. Answers may quote them after they, or the client's secret, changed.
-_seen: defaultdict[str, deque[str]] = defaultdict(partial(deque, maxlen=24))
+_seen: defaultdict[str, deque[str]] = defaultdict(partial(deque, maxlen=40))
 
 
 class Token:
@@ -42,7 +42,7 @@ class Token:
                     access = self._refresher.access(connection, terms, stale=self._value)
                 else:
                     access = _as_the_client(connection, terms)
-                self._hide(access.token)
+                self._hide(*access.others, access.token)
                 self._value = access.token
                 self._usable_until = time.monotonic() + access.seconds_left
             return self._value
@@ -63,7 +63,9 @@ class Token:
 
     def _hide(self, *tokens: str | None) -> None:
         seen = _seen[self._owner]
-        seen.extend([token for token in tokens if token and token not in seen.copy()])
+        for token in filter(None, tokens):
+            if token not in seen.copy():
+                seen.append(token)
 
 
 _tokens: dict[tuple[str, ...], Token] = {}

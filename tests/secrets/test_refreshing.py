@@ -71,6 +71,15 @@ def test_workers_that_need_a_token_at_once_refresh_once(world, provider):
     assert provider.presented == [FIRST_TOKEN]
 
 
+def test_tokens_that_another_worker_got_after_the_claim_are_scrubbed(world, provider, restart):
+    for text in "ab":
+        world.submit("notes.add", {"text": text})
+    for job in world.claim():
+        restart()
+        world.finish([job])
+    assert len(provider.notes) == 2 and tables_holding(provider.tokens[1].refresh_token) == set()
+
+
 def test_a_refresh_that_outlasts_the_call_is_still_stored(world, provider):
     document = notes_contract(provider.url)
     document["call"]["timeout"] = "300ms"
