@@ -103,7 +103,9 @@ def _with_new_keys(batch: Sequence[Asked]) -> dict[int, tuple[str, CurrentTool]]
 
 def _used(key_hashes: list[str]) -> list[str]:
     sql = f"SELECT key_hash FROM operations_operation WHERE {rows.one_of('key_hash')}"
-    return [key_hash for (key_hash,) in rows.fetch(sql, [key_hashes])]
+    sql += " UNION SELECT plain_key_hash FROM operations_modelcall"
+    sql += f" WHERE {rows.one_of('plain_key_hash')}"
+    return [key_hash for (key_hash,) in rows.fetch(sql, [key_hashes, key_hashes])]
 
 
 def _tool(agent: Principal, name: str) -> CurrentTool | None:

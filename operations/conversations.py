@@ -10,7 +10,7 @@ from typing import Any
 from uuid import uuid4
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from contracts.arguments import prepare
 from contracts.format import Contract, EffectKind
@@ -81,15 +81,17 @@ def note_answer(taken: Taken, shown: Operation) -> None:
         ModelCall.objects.filter(pk=taken.unanswered.pk).update(is_unanswered=False)
 
 
-def named_by(
+def under_key(
     agent: Principal, key: str, run_id: str, on_behalf_of: str, within: Conversation | None
-) -> QuerySet[ModelCall]:
-    """The agent's calls under a key: in one conversation's turn, or in any."""
-    calls = ModelCall.objects.filter(operation__requester=agent, is_repeat=False)
-    if within is None:
-        return calls.filter(plain_key_hash=fingerprints.key_hash(agent.tenant_id, key))
-    conversation = _conversation_hash(agent, run_id, agent.acts_for or on_behalf_of, within)
-    return calls.filter(key_hash=_key_hash(agent, conversation, within, key))
+) -> Q:
+    """The operations that the agent's key stands for: in one turn of a conversation, or in any."""
+    plain = fingerprints.key_hash(agent.tenant_id, key)
+    calls = ModelCall.objects.filter(plain_key_hash=plain, agent=agent)
+    if within:
+        conversation = _conversation_hash(agent, run_id, agent.acts_for or on_behalf_of, within)
+        calls = calls.filter(key_hash=_key_hash(agent, conversation, within, key))
+    made = Q(pk__in=calls.filter(is_repeat=False).values("operation"))
+    return made if calls.exists() else Q(key_hash=plain, requester=agent)
 
 
 def _conversation_hash(
@@ -140,7 +142,7 @@ class _Call:
         return self._record(op) if self._is(op) or (origin and not self.within.turn) else None
 
     def replay(self, call: ModelCall) -> Taken:
-        op = submission._replay(self.agent, self.tool, call.operation.key_hash, self.request)
+        op = submission.replay(self.agent, self.tool, call.operation.key_hash, self.request)
         if not call.pk:
             call.save()
         return Taken(op, replayed=True, repeated=call.is_repeat)
@@ -199,7 +201,7 @@ class _Call:
         return writes.order_by("-id")
 
     def _is(self, op: Operation) -> bool:
-        return op.tool_id == self.tool.id and submission._is_repeat(op, self.request)
+        return op.tool_id == self.tool.id and submission.is_repeat(op, self.request)
 
     def _record(self, op: Operation, *, is_repeat: bool = False) -> ModelCall:
         is_write = not is_repeat and op.contract.effect is not EffectKind.READ
@@ -207,6 +209,7 @@ class _Call:
             conversation=self.conversation,
             key_hash=self.key_hash,
             plain_key_hash=self.plain_key_hash,
+            agent=self.agent,
             operation=op,
             is_repeat=is_repeat,
             write_fingerprint=op.fingerprint if is_write else "",

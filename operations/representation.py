@@ -11,6 +11,7 @@ from connectors import runner
 from contracts.access import permitted_tools, require
 from contracts.format import EffectKind, Guarantee
 from contracts.models import Tool
+from contracts.schemas.model_form import for_models
 from contracts.versions import contract_of
 from foundation.errors import NOT_FOUND, Refusal
 from foundation.shapes import From, Shape, View
@@ -107,6 +108,8 @@ class ToolShape(Shape):
     """Only a `confirmed` lookup proves that an effect is absent."""
     promise: Annotated[str, From(lambda contract: PROMISES[contract.guarantee])]
     input_schema: Annotated[dict[str, Any], From("arguments")]
+    model_schema: Annotated[dict[str, Any], From(lambda contract: for_models(contract.arguments))]
+    """The schema in a form that model APIs accept. Calls made to it need a `conversation`."""
     version: int
     compensable: Annotated[bool, From(lambda contract: contract.compensation is not None)]
 

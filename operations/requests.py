@@ -103,6 +103,11 @@ class Conversation(Body):
     """Tells apart the turns that share a call's id. With it, the key is that id."""
 
 
+class NewOperation(Submission):
+    conversation: Conversation | None = None
+    """Given for a model's call, whose key a model or a framework made up."""
+
+
 def parse(model: type[BodyT], written: Any) -> BodyT:
     """Raises a Refusal that names the first bad field and never quotes its value."""
     if not isinstance(written, dict):

@@ -21,7 +21,7 @@ from operations import access, fingerprints, identifiers, planning, rendering, t
 from operations.accounts import choosing
 from operations.errors import IDEMPOTENCY_CONFLICT, TOOL_RETIRED, UNKNOWN_TOOL
 from operations.losses import repeats
-from operations.models import LostCall, Operation
+from operations.models import LostCall, ModelCall, Operation
 from operations.requests import Submission, checked_key
 from operations.writer import Change, changing
 from tenants.models import Principal
@@ -30,10 +30,12 @@ from tenants.roles import Action
 DEFAULT_LIFETIME = timedelta(days=7)
 # Later repeats are counted, but not each written to the audit chain.
 _AUDITED_REPEATS = 10
+_MODEL_CALLS_COMPARED = 100
 _TRACEPARENT = re.compile(r"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
 _TOOL_AND_KEY = """
     SELECT id, current_id, retired_at IS NOT NULL,
-        (SELECT TRUE FROM operations_operation WHERE key_hash = %s)
+        EXISTS (SELECT 1 FROM operations_operation WHERE key_hash = %s)
+        OR EXISTS (SELECT 1 FROM operations_modelcall WHERE plain_key_hash = %s AND agent_id = %s)
     FROM contracts_tool WHERE tenant_id = %s AND name = %s
 """
 
@@ -89,7 +91,7 @@ def submit(agent: Principal, key: Any, request: Submission, traceparent: str = "
             if not Operation.objects.filter(key_hash=key_hash).exists():
                 _note_refused_twin(agent, error)
                 raise
-    return Submitted(_replay(agent, tool, key_hash, request), replayed=True)
+    return Submitted(replay(agent, tool, key_hash, request), replayed=True)
 
 
 def as_pinned(agent: Principal, request: Submission) -> Submission:
@@ -103,7 +105,7 @@ def as_pinned(agent: Principal, request: Submission) -> Submission:
 
 def callable_tool(agent: Principal, name: str, key_hash: str = "") -> tuple[CurrentTool, bool]:
     """The tool, if the agent may call it, and whether an operation has this key."""
-    found = fetch(_TOOL_AND_KEY, [key_hash, agent.tenant_id, name])
+    found = fetch(_TOOL_AND_KEY, [key_hash, key_hash or None, agent.pk, agent.tenant_id, name])
     if not found:
         names = permitted_tools(agent, Action.CALL).values_list("name", flat=True)
         detail = f"There is no tool named `{name}`{suggestion(name, list(names)) or '.'}"
@@ -201,10 +203,11 @@ def _note_refused_twin(agent: Principal, error: Exception) -> None:
             count_repeat(change, change.lock(error.twin_id), "twin_refused")
 
 
-def _replay(agent: Principal, tool: CurrentTool, key_hash: str, request: Submission) -> Operation:
+def replay(agent: Principal, tool: CurrentTool, key_hash: str, request: Submission) -> Operation:
     with changing(agent.label) as change:
-        [op] = change.lock_all(Operation.objects.filter(key_hash=key_hash))
-        if op.tool_id == tool.id and _is_repeat(op, request):
+        found = change.lock_all(Operation.objects.filter(key_hash=key_hash))
+        op = found[0] if found else change.lock(_asked_by_model(agent, key_hash, request))
+        if op.tool_id == tool.id and is_repeat(op, request):
             choosing.require_permitted(agent, op)
             count_repeat(change, op, "replayed")
             return op
@@ -217,7 +220,14 @@ def _replay(agent: Principal, tool: CurrentTool, key_hash: str, request: Submiss
     )
 
 
-def _is_repeat(op: Operation, request: Submission) -> bool:
+def _asked_by_model(agent: Principal, key_hash: str, request: Submission) -> UUID:
+    """An agent may follow up with a key that its model used. No other agent's model counts."""
+    calls = ModelCall.objects.filter(plain_key_hash=key_hash, agent=agent).order_by("-id")
+    ops = [call.operation for call in calls.select_related("operation")[:_MODEL_CALLS_COMPARED]]
+    return next((op for op in ops if is_repeat(op, request)), ops[0]).id
+
+
+def is_repeat(op: Operation, request: Submission) -> bool:
     contract = contract_of(op.submitted_version_id)
     try:
         arguments = tidied(contract, request.arguments)

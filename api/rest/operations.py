@@ -10,12 +10,12 @@ from api.rest.base import KEY_HEADER, WAIT_HEADER, ApiView, Paging, documented
 from api.rest.receipts import Company, Receipt, status_of
 from audit.models import Event
 from contracts.events import data_of
-from foundation.errors import Refusal
+from foundation.errors import INVALID_REQUEST, Refusal
 from foundation.shapes import View
-from operations import batches, planning, representation
+from operations import batches, conversations, planning, representation
 from operations.batches import Asked
 from operations.representation import OperationShape, represent, represent_all
-from operations.requests import Body, Label, Moment, Submission, parse
+from operations.requests import Body, Conversation, Label, Moment, NewOperation, Submission, parse
 from operations.states import EffectStatus, State
 from operations.submission import Submitted
 from recovery.compensation import offsets
@@ -37,6 +37,10 @@ class Filters(Body):
     workflow_id: Label | None = None
     on_behalf_of: Label | None = None
     account: Label | None = None
+    key: Label | None = None
+    """A key that the caller used. With `turn`, as a model's call in that conversation."""
+    thread: Label | None = None
+    turn: Label | None = None
     created_after: Moment | None = None
     created_before: Moment | None = None
 
@@ -59,20 +63,28 @@ class Operations(ApiView):
     )
     def get(self, request: Request) -> Response:
         asked = self.query(Filters).model_dump(exclude_none=True)
+        rows = representation.visible_to(self.principal)
+        place = {name: asked.pop(name) for name in Conversation.model_fields if name in asked}
+        if key := asked.pop("key", ""):
+            origin = asked.get("run_id", ""), asked.get("on_behalf_of", "")
+            within = Conversation(**place) if place else None
+            rows = rows.filter(conversations.under_key(self.principal, key, *origin, within))
+        elif place:
+            raise Refusal(INVALID_REQUEST, "`thread` and `turn` need a `key`.", field="key")
         filters = {_FILTERED_BY.get(name, name): value for name, value in asked.items()}
-        return self.page(representation.visible_to(self.principal).filter(**filters), represent_all)
+        return self.page(rows.filter(**filters), represent_all)
 
     @documented(
         "submit_operation",
         "Hand over a tool call: 202 if it is new, 200 if its key was seen before",
-        body=Submission,
+        body=NewOperation,
         headers=[KEY_HEADER, WAIT_HEADER],
         answers={202: OperationShape, 200: OperationShape},
     )
     def post(self, request: Request) -> Receipt:
-        key, body = self.idempotency_key(), self.body(Submission)
+        key, body = self.idempotency_key(), self.body(NewOperation)
         asked = Asked(self.principal, key, body, _traceparent(request))
-        receipt = Receipt(asked, self.preferred_wait())
+        receipt = Receipt(asked, self.preferred_wait(), body.conversation)
         return receipt if self._company else receipt.store_alone()
 
     def perform_authentication(self, request: Request) -> None:

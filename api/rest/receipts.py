@@ -8,8 +8,9 @@ from django.http import HttpResponse
 
 from api.rest.base import Wait, wait_for
 from foundation import exact_json
-from operations import batches
+from operations import batches, conversations
 from operations.representation import represent, represent_all
+from operations.requests import Conversation, checked_key
 from operations.submission import Submitted
 from tenants.models import Principal
 
@@ -24,14 +25,25 @@ class Company:
 class Receipt(HttpResponse):
     wait: Wait | None = None
 
-    def __init__(self, asked: batches.Asked, wait_seconds: float) -> None:
+    def __init__(
+        self, asked: batches.Asked, wait_seconds: float, within: Conversation | None
+    ) -> None:
         super().__init__(content_type="application/json")
-        self.asked, self._wait_seconds = asked, wait_seconds
+        self.asked, self._wait_seconds, self.within = asked, wait_seconds, within
 
     def store_alone(self) -> Self:
-        submitted = batches.submit(self.asked)
+        submitted = self._submit_within(self.within) if self.within else batches.submit(self.asked)
         self.fill(submitted, represent(submitted.operation))
         return self
+
+    def _submit_within(self, conversation: Conversation) -> Submitted:
+        asked, key = self.asked, checked_key(self.asked.key)
+        taken = conversations.submit(
+            asked.agent, key, asked.request, asked.traceparent, conversation
+        )
+        if taken.repeated:
+            raise taken.as_refusal()
+        return taken
 
     def fill(self, submitted: Submitted, view: dict[str, Any]) -> None:
         self.status_code, self.content = status_of(submitted), exact_json.compact(view)
@@ -43,6 +55,7 @@ class Receipt(HttpResponse):
 
 def store_together(receipts: Sequence[Receipt]) -> None:
     """Those that cannot share the commit stay empty."""
+    receipts = [receipt for receipt in receipts if not receipt.within]
     results = batches.store_together([receipt.asked for receipt in receipts])
     stored = {receipt: op for receipt, op in zip(receipts, results, strict=True) if op}
     views = represent_all(list(stored.values()))

@@ -11,7 +11,7 @@ from approvals.models import Approval
 from assurance.overview import counting
 from assurance.overview.models import Alias
 from operations import fingerprints
-from operations.models import Attempt, Effect, Evidence, Operation
+from operations.models import Attempt, Effect, Evidence, ModelCall, Operation
 from recovery.models import Case, Step
 
 MOST_MATCHES = 1000
@@ -70,6 +70,10 @@ def _leads(tenant_id: int, term: str) -> Iterator[Lead]:
             for candidates in (aliased, counting.without_alias()):
                 yield field.replace("_", " "), own(pk__in=candidates, **{field: lower})
     yield "idempotency key", own(key_hash=fingerprints.key_hash(tenant_id, term))
+    yield (
+        "idempotency key",
+        through(ModelCall, plain_key_hash=fingerprints.key_hash(tenant_id, term)),
+    )
     yield "run id", own(**where_set("run_id", term))
     yield "workflow id", own(**where_set("workflow_id", term))
     yield "provider object id", through(Effect, object_id=term)

@@ -147,3 +147,4 @@ class Tool:
     version: int
     compensable: bool
     lookup_standing: str | None = None
+    model_schema: dict[str, Any] | None = None

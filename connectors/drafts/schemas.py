@@ -4,7 +4,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from connectors.drafts.draft import MAX_DESCRIPTION, Undraftable, identifier
-from contracts.schemas import Shape
+from contracts.schemas import Shape, as_prefix_items
 from foundation import exact_json
 
 _COPIED = (
@@ -39,6 +39,7 @@ class Schemas:
     def convert(self, schema: Any) -> Any:
         if not isinstance(schema, dict):
             return schema
+        as_prefix_items(schema := dict(schema))
         made = {key: schema[key] for key in _COPIED if key in schema}
         if "$ref" in schema:
             made["$ref"] = f"#/$defs/{self._define(schema['$ref'])}"

@@ -8,6 +8,7 @@ from django.db.models import Q
 from approvals.models import Decision
 from audit.search import mentioning
 from operations import fingerprints
+from operations.models import ModelCall
 
 _MOST_WORDS = 12
 _OF_THE_OPERATION = (
@@ -23,7 +24,9 @@ _AMOUNT = re.compile(r"[$€£¥₩₹]?(\d{1,3}(,\d{3}){1,5}|\d{1,18})(\.\d{1,8
 def matching(tenant_id: int, text: str) -> Q:
     """Every word must be somewhere, unless the whole is an idempotency key."""
     words = [word.strip("\"'“”…") for word in text.split()[:_MOST_WORDS]]
-    by_key = Q(operation__key_hash=fingerprints.key_hash(tenant_id, text))
+    key_hash = fingerprints.key_hash(tenant_id, text)
+    by_models = ModelCall.objects.filter(plain_key_hash=key_hash).values("operation")
+    by_key = Q(operation__key_hash=key_hash) | Q(operation__in=by_models)
     return by_key | Q(*(_has(word) for word in words if word))
 
 

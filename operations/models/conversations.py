@@ -9,6 +9,7 @@ class ModelCall(models.Model):
     conversation = models.TextField()
     key_hash = models.TextField()
     plain_key_hash = models.TextField()
+    agent = models.ForeignKey("tenants.Principal", models.PROTECT, "+", db_index=False)
     operation = models.ForeignKey("operations.Operation", models.PROTECT, "+", db_index=False)
     # Nothing was run for it: the operation is an earlier call's.
     is_repeat = models.BooleanField(default=False)

@@ -173,8 +173,9 @@ def test_arguments_as_models_write_them_give_the_same_operation(site, call, char
     clean = call(REFUND, refund(charge))
     with_null = call(REFUND, refund(charge, note=None))
     as_text = post(site, {"name": REFUND, "arguments": json.dumps(refund(charge))}).json()
+    by_rest = site.stack.agent.submit(REFUND, {"charge": charge, "amount": 900}, key=charge)
 
-    assert clean["operation_id"] == with_null["operation_id"]
+    assert clean["operation_id"] == with_null["operation_id"] == by_rest.json()["id"]
     assert as_text["result"]["structuredContent"]["operation_id"] == clean["operation_id"]
     assert len(site.provider.sends(charge)) == 1
 
