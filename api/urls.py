@@ -16,6 +16,7 @@ urlpatterns = [
     path("api/v1/approvals", approvals.ApprovalList.as_view(), name="approvals"),
     path("api/v1/approvals/<str:id>", approvals.OneApproval.as_view(), name="approval"),
     path("api/v1/approvals/<str:id>/approve", approvals.Approve.as_view(), name="approve"),
+    path("api/v1/approvals/<str:id>/amend", approvals.Amend.as_view(), name="amend"),
     path("api/v1/approvals/<str:id>/reject", approvals.Reject.as_view(), name="reject"),
     path("api/v1/approvals/<str:id>/revoke", approvals.Revoke.as_view(), name="revoke"),
     path("api/v1/operations/<str:id>/compensate", operations.Compensate.as_view()),

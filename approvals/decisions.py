@@ -45,16 +45,14 @@ def decide(
     person: Principal, approval_id: UUID | str, choice: Choice, digest: str, comment: str = ""
 ) -> Approval:
     """`digest` is the one that the person saw. Repeating a decision that stands changes nothing."""
-    if len(comment) > MAX_COMMENT_LENGTH:
-        detail = f"`comment` is longer than {MAX_COMMENT_LENGTH} characters."
-        raise Refusal(INVALID_REQUEST, detail, field="comment")
+    check_comment(comment)
     approval = find(person, approval_id)
     with changing(person.label) as change:
         op = change.lock(approval.operation_id)
-        if why_not := objection(person, approval, op):
+        if why_not := objection(person, approval, op, to_approve=choice == Choice.APPROVE):
             raise Refusal(FORBIDDEN, why_not)
         # Whatever has overtaken the approval is committed, even if the decision is refused.
-        _bring_up_to_date(change, op, choice)
+        bring_up_to_date(change, op, choice)
         approval.refresh_from_db()
         if digest == approval.digest and _still_stands(person, approval, choice):
             return approval
@@ -66,7 +64,13 @@ def decide(
     return approval
 
 
-def _bring_up_to_date(change: Change, op: Operation, choice: Choice) -> None:
+def check_comment(comment: str) -> None:
+    if len(comment) > MAX_COMMENT_LENGTH:
+        detail = f"`comment` is longer than {MAX_COMMENT_LENGTH} characters."
+        raise Refusal(INVALID_REQUEST, detail, field="comment")
+
+
+def bring_up_to_date(change: Change, op: Operation, choice: Choice) -> None:
     """Nobody approves a request that a new contract has replaced. A "no" need not wait for that."""
     if op.state != State.AWAITING_APPROVAL:
         return
@@ -79,15 +83,21 @@ def _still_stands(person: Principal, approval: Approval, choice: Choice) -> bool
     return made and (approval.is_live or choice != Choice.APPROVE)
 
 
-def _refusal(
-    change: Change, op: Operation, approval: Approval, choice: Choice, digest: str
-) -> Refusal | None:
+def staleness(op: Operation, approval: Approval, digest: str) -> Refusal | None:
     if op.approval_id != approval.id:
         detail = f"{approval.ending} A new approval has taken this one's place; review that."
         return Refusal(STALE_DIGEST, detail, approval_id=str(op.approval_id))
     if digest != approval.digest:
         detail = "This digest is not that of the request as it stands. Read the approval again."
         return Refusal(STALE_DIGEST, detail, field="digest")
+    return None
+
+
+def _refusal(
+    change: Change, op: Operation, approval: Approval, choice: Choice, digest: str
+) -> Refusal | None:
+    if stale := staleness(op, approval, digest):
+        return stale
     if not approval.is_live:
         return Refusal(APPROVAL_CLOSED, f"This approval has ended. {approval.ending}")
     if choice == Choice.REVOKE:

@@ -12,14 +12,21 @@ from tenants.roles import Action
 from tenants.services import is_member
 
 
-def objection(person: Principal, approval: Approval, op: Operation) -> str:
-    """Why this person may not decide, as of now. Empty if they may."""
+def objection(
+    person: Principal, approval: Approval, op: Operation, *, to_approve: bool = True
+) -> str:
+    """Why this person may not decide, as of now. Empty if they may.
+
+    Whoever amended the call may still stop it, or amend it again.
+    """
     if person.is_agent:
         return "Agents never decide on approvals."
     if not may(person.pk, Action.APPROVE, op.tool_id):
         return f"You are not an approver of {op.contract.name}."
     if conflict := conflict_of_interest(person, op):
         return conflict
+    if to_approve and person.pk in _amenders(op):
+        return "You changed this, so someone else must approve it."
     if approval.groups and not is_member(person.pk, approval.groups):
         return f"This needs a member of {' or '.join(approval.groups)}."
     return ""
@@ -33,6 +40,10 @@ def conflict_of_interest(person: Principal, op: Operation) -> str:
     return ""
 
 
+def _amenders(op: Operation) -> set[int]:
+    return set(op.amendments.values_list("person", flat=True)) if op.amended_fingerprint else set()
+
+
 def waiting_for(person: Principal) -> QuerySet[Approval]:
     """The pending approvals to which `objection` has none, and that still lack their word."""
     pending = (
@@ -42,6 +53,7 @@ def waiting_for(person: Principal) -> QuerySet[Approval]:
             tool__in=permitted_tools(person, Action.APPROVE),
         )
         .exclude(operation__requester=person)
+        .exclude(operation__amendments__person=person)
         .exclude(decisions__person=person)
     )
     joined = set(person.memberships.values_list("group__name", flat=True))
@@ -63,4 +75,5 @@ def possible_approvers(approval: Approval, op: Operation) -> list[Principal]:
     people = holders_of(Action.APPROVE, op.tenant_id, op.tool_id)
     if approval.groups:
         people = people.filter(memberships__group__name__in=approval.groups).distinct()
+    people = people.exclude(pk__in=_amenders(op))
     return [person for person in people if not conflict_of_interest(person, op)]

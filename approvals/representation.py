@@ -7,22 +7,30 @@ from uuid import UUID
 
 from django.db.models import prefetch_related_objects
 
-from approvals import terms
+from approvals import amending, terms
 from approvals.eligibility import objection
 from approvals.models import Approval
 from foundation.shapes import From, Shape, View
 from operations import payloads
 from operations.models import Operation
-from operations.representation import ApprovalReference
+from operations.representation import AmendmentShape, ApprovalReference
 from operations.states import State
 from tenants.models import Principal
 
-_SHOWN_WITH_IT = ("operation__requester", "decisions__person")
+_SHOWN_WITH_IT = ("operation__requester", "decisions__person", "operation__amendments__person")
 
 
 class DecisionShape(Shape):
     person: Annotated[str, From("person.name")]
     decision: Annotated[Literal["approve", "reject", "revoke"], From("choice")]
+    comment: str
+    at: datetime
+
+
+class AmendmentMade(Shape):
+    person: Annotated[str, From("person.name")]
+    before: dict[str, Any] | None
+    after: dict[str, Any] | None
     comment: str
     at: datetime
 
@@ -46,6 +54,13 @@ class ApprovalShape(ApprovalReference):
         list[DecisionShape],
         From(lambda approval: [DecisionShape.of(each) for each in approval.decisions.all()]),
     ]
+    editable: Annotated[list[str], From(lambda it: list(amending.editable(it.operation)))]
+    """The arguments that `amend` may change."""
+    amendments: Annotated[
+        list[AmendmentMade],
+        From(lambda it: [AmendmentMade.of(each) for each in it.operation.amendments.all()]),
+    ]
+    """The changes made to its operation, oldest first."""
     ending: str
     requested_at: datetime
 
@@ -67,6 +82,15 @@ def describe(ops: Sequence[Operation], views: Sequence[View]) -> None:
     for op, view in zip(ops, views, strict=True):
         if op.approval_id:
             view["approval"] = ApprovalReference.of(approvals[op.approval_id])
+        if op.amended_fingerprint:
+            view["amendment"] = _all_in_one(op)
+
+
+def _all_in_one(op: Operation) -> View:
+    amendments = list(op.amendments.all())
+    asked = {name: was for each in reversed(amendments) for name, was, _ in each.changes}
+    changed_to = {name: now for each in amendments for name, _, now in each.changes}
+    return AmendmentShape.of(amendments[-1], asked=asked, changed_to=changed_to)
 
 
 def represent_all(approvals: Sequence[Approval]) -> list[View]:

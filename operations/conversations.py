@@ -12,6 +12,7 @@ from uuid import uuid4
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
+from contracts.approval_policy import policy_of
 from contracts.arguments import prepare
 from contracts.format import Contract, EffectKind
 from contracts.schemas.model_form import with_own_names
@@ -178,12 +179,17 @@ class _Call:
             return None
         writes = self._writes().select_related("operation")
         same = writes.filter(write_fingerprint=fingerprint).first()
+        if not same and policy_of(self.contract).editable:
+            amended = Operation.objects.filter(amended_fingerprint__gt="")
+            same = writes.filter(
+                operation__in=amended.filter(amended_fingerprint=fingerprint)
+            ).first()
         if same and (same.operation.state not in CLOSED or self._is_awaited(same)):
             return same
         latest = writes.exclude(operation__state__in=WITHOUT_EFFECT).first()
-        if not latest or (op := latest.operation).state == State.COMPENSATED or not self._is(op):
+        if not latest or (op := latest.operation).state == State.COMPENSATED or self._is_over(op):
             return None
-        return None if self._is_over(op) else latest
+        return latest if latest == same or self._is(op) else None
 
     def _is_awaited(self, call: ModelCall) -> bool:
         """A model that has written again since the outcome is no longer asking for it."""

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.conf import settings
+from django.db.models import Q
 
 from contracts.format import Contract
 from foundation import exact_json
@@ -35,12 +36,20 @@ def fingerprint(
     on_behalf_of: str,
     *,
     rounded: bool = False,
+    environment: str = "",
 ) -> str:
     """Of tidied arguments. `rounded` gives the one that 0.1.0 stored for them."""
     material = _rounded(arguments) if rounded else with_integers(arguments)
     for path in contract.immaterial:
         material = _without(material, path.split("."))
-    return keyed(tenant_id, "fingerprint", contract.name, material, on_behalf_of)
+    values = contract.name, material, on_behalf_of
+    return keyed(tenant_id, "fingerprint", *values, environment=environment)
+
+
+def like(fingerprint: str, path: str = "") -> Q:
+    """Operations that were asked for as this, or amended to it. `path` leads to the operation."""
+    amended = {f"{path}amended_fingerprint": fingerprint, f"{path}amended_fingerprint__gt": ""}
+    return Q(**{f"{path}fingerprint": fingerprint}) | Q(**amended)
 
 
 def is_rounded(op: Operation) -> bool:

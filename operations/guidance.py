@@ -1,6 +1,7 @@
 """One sentence that tells a model what to do, and not to do, next."""
 
 from contracts.format import Guarantee
+from operations.models import Operation
 from operations.states import State
 
 _WAIT = "do not send it again or try another way; check this operation later."
@@ -37,6 +38,11 @@ GUIDANCE = {
     ),
 }
 
+_AMENDED = (
+    "A person changed this call's arguments, so report those under `amendment.changed_to`, "
+    "and do not ask for what was left out. "
+)
+
 STANDINGS = {
     "declared": "It has not yet been seen to find an effect, so finding nothing proves nothing.",
     "confirmed": "It has found an effect that is known to exist, so it can prove an absence.",
@@ -53,3 +59,7 @@ PROMISES = {
         "At most one invocation that may have arrived. A doubtful call goes to a person."
     ),
 }
+
+
+def guidance_for(op: Operation) -> str:
+    return (_AMENDED if op.amended_fingerprint else "") + GUIDANCE[State(op.state)]

@@ -36,7 +36,7 @@ def read(op: Operation) -> Payload:
 
 
 def write(op: Operation, payload: Payload) -> None:
-    sensitive = _sensitive_arguments(op)
+    sensitive = sensitive_arguments(op)
     if not (sensitive or op.contract.sensitive_result):
         op.sealed, op.arguments, op.request = "", payload.arguments, payload.request
         op.result, op.parts = payload.result, payload.parts
@@ -59,7 +59,7 @@ def masked(op: Operation, value: Any) -> Any:
     if not op.sealed or value in (None, ""):
         return value
     payload, in_result = read(op), op.contract.sensitive_in_answers
-    texts = texts_of(payload.arguments, _sensitive_arguments(op))
+    texts = texts_of(payload.arguments, sensitive_arguments(op))
     texts += texts_of([payload.result, value], in_result)
     return scrub(mask_paths(value, in_result), texts)
 
@@ -99,7 +99,7 @@ def call_of(op: Operation, change: Change | None = None) -> Call:
     )
 
 
-def _sensitive_arguments(op: Operation) -> tuple[str, ...]:
+def sensitive_arguments(op: Operation) -> tuple[str, ...]:
     """What was sensitive when it was submitted stays so under a later contract."""
     submitted: Contract = contract_of(op.submitted_version_id)
     return (*submitted.sensitive, *op.contract.sensitive)

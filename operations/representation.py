@@ -17,7 +17,7 @@ from foundation.errors import NOT_FOUND, Refusal
 from foundation.shapes import From, Shape, View
 from operations import access, hooks, pauses, payloads, standing
 from operations.dispatch import targets
-from operations.guidance import GUIDANCE, PROMISES
+from operations.guidance import PROMISES, guidance_for
 from operations.knowledge import Knowledge
 from operations.models import Gate, Operation, Standing
 from operations.runners import presence
@@ -28,7 +28,7 @@ from tenants.roles import Action
 
 # A send that is this late is worth a query to say why.
 _OVERDUE = timedelta(milliseconds=500)
-_LEFT_TO_HOOKS = dict.fromkeys(["approval", "case", "compensation", "workflow"])
+_LEFT_TO_HOOKS = dict.fromkeys(["amendment", "approval", "case", "compensation", "workflow"])
 
 
 class Reference(Shape):
@@ -40,6 +40,13 @@ class ApprovalReference(Reference):
     status: str
     expires_at: datetime
     valid_until: datetime | None
+
+
+class AmendmentShape(Shape):
+    asked: dict[str, Any]
+    """The changed arguments as the agent gave them. A null stands for an absent one."""
+    changed_to: dict[str, Any]
+    comment: str
 
 
 class CaseReference(Reference):
@@ -68,13 +75,15 @@ class OperationShape(Shape):
     guarantee: Annotated[Guarantee, From("contract.guarantee.value")]
     lookup_standing: Standing.Status | None
     """Only a `confirmed` lookup proves that an effect is absent."""
-    guidance: Annotated[str, From(lambda op: GUIDANCE[op.state])]
+    guidance: Annotated[str, From(guidance_for)]
     """One sentence that tells a model what to do, and not to do, next."""
     result: Any
     """The provider's answer, with sensitive values masked."""
     parts: dict[str, Any] | None
     """Of a partial effect: what was `done` and `not_done`."""
     object_ids: Annotated[list[str], From(lambda op: Knowledge.load(op.knowledge).object_ids)]
+    amendment: AmendmentShape | None
+    """Set if a person has changed the arguments. `arguments` are then the new ones."""
     approval: ApprovalReference | None
     case: CaseReference | None
     compensation: CompensationReference | None

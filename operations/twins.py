@@ -21,8 +21,9 @@ from operations.writer import Change
 # People gave up on it, so nothing else would ever let the same call through again.
 ABANDONED_COUNTS_FOR = timedelta(days=7)
 _ANY_IN_DOUBT = "SELECT 1 FROM operations_operation WHERE tool_id = %s AND in_doubt LIMIT 1"
-_IS_STORED = (
-    "(SELECT TRUE FROM operations_operation WHERE twin_hash = twin AND twin_hash > '' LIMIT 1)"
+_IS_STORED = " OR ".join(
+    f"(SELECT TRUE FROM operations_operation WHERE {name} = twin AND {name} > '' LIMIT 1)"
+    for name in ("twin_hash", "asked_twin_hash")
 )
 
 
@@ -80,8 +81,11 @@ def _by_the_rule(change: Change, op: Operation, arguments: dict[str, Any]) -> UU
     lock_name(f"twin:{op.twin_hash}")
     change.flush()
     since = change.now - rule.within
+    hashes = _hashes(op, arguments)
+    as_asked = Q(asked_twin_hash__in=hashes, asked_twin_hash__gt="")
     twin_id = (
-        Operation.objects.filter(twin_hash__in=_hashes(op, arguments), twin_hash__gt="")
+        Operation.objects.filter(Q(twin_hash__in=hashes, twin_hash__gt="") | as_asked)
+        .exclude(pk=op.id)
         .exclude(state__in=WITHOUT_EFFECT)
         .filter(Q(state_since__gte=since) | ~Q(state__in=SETTLED))
         .order_by("-id")
@@ -96,7 +100,9 @@ def _by_the_rule(change: Change, op: Operation, arguments: dict[str, Any]) -> UU
 def _refuse_while_in_doubt(change: Change, op: Operation) -> None:
     if not change.cached(fetch, _ANY_IN_DOUBT, (op.tool_id,)):
         return
-    twins = Operation.objects.filter(tool=op.tool_id, fingerprint=op.fingerprint, in_doubt=True)
+    twins = Operation.objects.filter(
+        fingerprints.like(op.sent_fingerprint), tool=op.tool_id, in_doubt=True
+    )
     lapsed = Q(state=State.UNRESOLVED, state_since__lt=change.now - ABANDONED_COUNTS_FOR)
     if twin_id := twins.exclude(lapsed).order_by("id").values_list("id", flat=True).first():
         raise HasATwin(op, twin_id, "is the same call, and may have taken effect")

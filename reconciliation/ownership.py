@@ -6,7 +6,7 @@ from dataclasses import replace
 from contracts.answers import Finding, Observation
 from contracts.classification import matches
 from contracts.templates import TemplateFailure
-from operations import payloads
+from operations import fingerprints, payloads
 from operations.knowledge import UNNAMED, Knowledge
 from operations.models import Effect, Operation
 
@@ -32,8 +32,12 @@ def own_part(op: Operation, known: Knowledge, finding: Finding) -> Finding:
 
 def _is_anothers(op: Operation, observation: Observation) -> bool:
     """Calls that change one object share its id, so the id alone does not tell."""
-    alike = {"operation__tool": op.tool_id, "operation__fingerprint": op.fingerprint}
-    if Effect.objects.filter(object_id=UNNAMED, **alike).exclude(operation=op).exists():
+    alike = fingerprints.like(op.sent_fingerprint, "operation__")
+    if (
+        Effect.objects.filter(alike, operation__tool=op.tool_id, object_id=UNNAMED)
+        .exclude(operation=op)
+        .exists()
+    ):
         return True  # The same call has made an object before, and which one is not known.
     makers = Effect.objects.filter(object_id=observation.object_id).exclude(operation=op)
     others = Operation.objects.filter(tool=op.tool_id, pk__in=makers.values("operation"))

@@ -27,7 +27,7 @@ _ADVICE = {
 }
 _GENERAL_ADVICE = "This call started nothing. Tell the user why; do not work around it."
 _ASKED_BEFORE = (
-    "This was already asked for, as the earlier operation. Do not ask again, "
+    "This call was not run: it was already asked for, as the earlier operation. Do not ask again, "
     "with other arguments or another tool: report the earlier operation's state."
 )
 _UNCONFIRMED = (
@@ -58,7 +58,8 @@ def unconfirmed() -> types.CallToolResult:
 
 def _shown(op: Operation) -> dict[str, Any]:
     view = represent(op)
-    return {"operation_id": view["id"]} | {name: view[name] for name in _SHOWN}
+    amendment = {"amendment": view["amendment"]} if view["amendment"] else {}
+    return {"operation_id": view["id"]} | {name: view[name] for name in _SHOWN} | amendment
 
 
 def _why(refusal: Refusal, advice: str) -> dict[str, Any]:

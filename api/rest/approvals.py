@@ -1,15 +1,15 @@
 """REST for approvers."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
-from pydantic import Field
+from pydantic import Field, WithJsonSchema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api.rest.base import ApiView, Paging, documented
 from api.rest.shapes import ApprovalPage
-from approvals import decisions, representation
+from approvals import amending, decisions, representation
 from approvals.eligibility import waiting_for
 from approvals.models import Approval, Decision
 from approvals.representation import ApprovalInFull, ApprovalShape
@@ -35,6 +35,13 @@ class DecisionBody(Body):
     """That of the approval as the person saw it."""
     comment: Annotated[Prose, Field(max_length=decisions.MAX_COMMENT_LENGTH)] = ""
     """On a rejection or a revocation, the agent reads it in the operation's `detail`."""
+
+
+class AmendmentBody(DecisionBody):
+    arguments: Annotated[Any, WithJsonSchema({"type": ["object", "string"]})]
+    """The ones to change, each among the approval's `editable`. A null takes one away."""
+    comment: Annotated[Prose, Field(max_length=decisions.MAX_COMMENT_LENGTH)] = ""
+    """The agent and the next approver read it."""
 
 
 class ApprovalList(ApiView):
@@ -84,3 +91,16 @@ class Revoke(Deciding):
     @documented("revoke", "Revoke an approval", answers=ApprovalShape, body=DecisionBody)
     def post(self, request: Request, id: str) -> Response:
         return self.decide(id, Decision.Choice.REVOKE)
+
+
+class Amend(ApiView):
+    @documented(
+        "amend",
+        "Change a request's arguments; answers with the new approval, for someone else to give",
+        answers=ApprovalShape,
+        body=AmendmentBody,
+    )
+    def post(self, request: Request, id: str) -> Response:
+        approval, said = decisions.find(self.principal, id), self.body(AmendmentBody)
+        new = amending.amend(self.principal, approval.pk, said.digest, said.arguments, said.comment)
+        return Response(representation.represent_all([new])[0])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from approvals.models import Approval, Waiver
+from approvals.models import Amendment, Approval, Waiver
 from assurance.explain.record import Record, when, words
 from foundation import exact_json
 from operations.states import State
@@ -19,11 +19,13 @@ def intent(record: Record) -> Iterator[str]:
         yield f"It belongs to workflow {op.managed_workflow_id}."
     for asked in record.events("cancel_requested"):
         yield f"{asked.actor} asked to cancel it at {when(asked.at)}."
+    yield from map(_amendment, op.amendments.select_related("person"))
     if op.purged_at:
         yield f"Its arguments and stated intent were purged at {when(op.purged_at)}."
         return
     yield f"Stated intent: {op.intent}" if op.intent else "No intent was stated."
-    yield f"Arguments: {exact_json.dumps(op.arguments, ensure_ascii=False)}"
+    label = "Arguments, as changed" if op.amended_fingerprint else "Arguments"
+    yield f"{label}: {exact_json.dumps(op.arguments, ensure_ascii=False)}"
 
 
 def authorisation(record: Record) -> Iterator[str]:
@@ -77,6 +79,16 @@ def recovery(record: Record) -> Iterator[str]:
     by = "the provider's evidence" if case.resolution == Case.BY_EVIDENCE else "that remedy"
     check = f" The check after closing: {case.closing_check}." if case.closing_check else ""
     yield f"It was closed at {when(case.closed_at)} by {by}.{check}"
+
+
+def _amendment(amendment: Amendment) -> str:
+    def written(value: object) -> str:
+        return "nothing" if value is None else exact_json.dumps(value, ensure_ascii=False)
+
+    changes = [f"{n} from {written(was)} to {written(now)}" for n, was, now in amendment.changes]
+    what = ", ".join(changes) or "its arguments"
+    comment = f": {amendment.comment}" if amendment.comment else "."
+    return f"{amendment.person.label} changed {what} at {when(amendment.at)}{comment}"
 
 
 def _approval(approval: Approval) -> Iterator[str]:

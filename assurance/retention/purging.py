@@ -12,7 +12,7 @@ from uuid import UUID
 from django.conf import settings
 from django.db.models import Exists, Model, OuterRef, Q, QuerySet
 
-from approvals.models import Approval, Decision, TargetReading
+from approvals.models import Amendment, Approval, Decision, TargetReading
 from foundation import clock
 from operations.models import Evidence, Operation
 from operations.states import SETTLED
@@ -38,6 +38,7 @@ OPERATION_BLANKS = {
 HOLDERS = (
     Holder(Evidence, "operation", {"body": None, "detail": ""}),
     Holder(Approval, "operation", {"sealed": "", "why": "", "ending": ""}),
+    Holder(Amendment, "operation", {"before": None, "after": None, "comment": ""}),
     Holder(Decision, "approval__operation", {"comment": ""}),
     Holder(TargetReading, "operation", {"shown": None}),
     Holder(Proposal, "case__operation", {"evidence": "", "result": None}),

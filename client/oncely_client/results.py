@@ -15,6 +15,15 @@ class Approval:
     expires_at: datetime
 
 
+@dataclass(frozen=True)
+class Amendment:
+    """The arguments that a person changed, before and after. None stands for an absent one."""
+
+    asked: Json
+    changed_to: Json
+    comment: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Operation:
     """What every outcome has. `document` is the server's whole answer."""
@@ -29,6 +38,12 @@ class Operation:
     guidance: str
     replayed: bool
     document: Json = field(repr=False)
+
+    @property
+    def amendment(self) -> Amendment | None:
+        """Set if what is sent is not quite what was asked."""
+        made = self.document.get("amendment")
+        return Amendment(made["asked"], made["changed_to"], made["comment"]) if made else None
 
     def __bool__(self) -> NoReturn:
         raise TypeError("An operation is neither true nor false: use isinstance(it, Succeeded).")

@@ -189,7 +189,8 @@ def _reply(outcome: Outcome, notes: dict[str, str]) -> Reply:
 
 
 def _shown(outcome: Outcome) -> dict[str, Any]:
-    return {"operation_id": outcome.id} | {name: outcome.document[name] for name in _SHOWN}
+    shown = {"operation_id": outcome.id} | {name: outcome.document[name] for name in _SHOWN}
+    return shown | ({"amendment": outcome.document["amendment"]} if outcome.amendment else {})
 
 
 def plain_names(names: Sequence[str]) -> list[str]:

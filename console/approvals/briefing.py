@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from django.utils.timesince import timeuntil
 
-from approvals import decisions, eligibility, guard, terms
-from approvals.models import Approval, Decision
+from approvals import amending, decisions, eligibility, guard, terms
+from approvals.models import Amendment, Approval, Decision
 from approvals.representation import sees_whole_values
-from console.approvals import amounts, policies
+from console.approvals import amendments, amounts, policies
 from console.approvals.likeness import Findings, Relative, Search
 from console.frame import words
 from contracts.format import Contract
@@ -90,6 +90,42 @@ class Briefing:
     @property
     def can_decide(self) -> bool:
         return self.approval.is_pending and not self.objection and not self.has_decided
+
+    @cached_property
+    def can_only_reject(self) -> bool:
+        """They have amended it."""
+        return bool(self.approval.is_pending and self.objection) and self._may_stop_it
+
+    @cached_property
+    def fields(self) -> list[amendments.Field]:
+        """What they may change."""
+        fields = amendments.fields_of(self.op)
+        is_open = fields and not (self.is_replaced or amending.obstacle(self.op, self.approval))
+        return fields if is_open and self._may_stop_it else []
+
+    @property
+    def has_other_approvers(self) -> bool:
+        return any(p != self.person for p in eligibility.possible_approvers(self.approval, self.op))
+
+    @cached_property
+    def amended(self) -> list[tuple[Amendment, list[Difference]]]:
+        """Each change up to this approval."""
+        if not self.op.amended_fingerprint:
+            return []
+        made = self.op.amendments.filter(at__lte=self.approval.requested_at)
+        made = made.exclude(approval=self.approval).select_related("person")
+        return [(each, [self._difference(*it) for it in each.changes]) for each in made]
+
+    def _difference(self, name: str, *values: Any) -> Difference:
+        before, after = (
+            _ABSENT if it is None else amounts.shown(self.contract, name, it, self._masked)
+            for it in values
+        )
+        return Difference(name, before, after)
+
+    @property
+    def _may_stop_it(self) -> bool:
+        return not eligibility.objection(self.person, self.approval, self.op, to_approve=False)
 
     @property
     def can_revoke(self) -> bool:

@@ -134,7 +134,7 @@ class Search:
 def _compared(op: Operation, mine: _Values, other: Operation, theirs: _Values) -> Relative | None:
     if op.account and other.account not in ("", op.account):
         return None
-    if other.tool_id == op.tool_id and other.fingerprint == op.fingerprint:
+    if other.tool_id == op.tool_id and other.sent_fingerprint == op.sent_fingerprint:
         return Relative(other, "the same request", True)
     if mine.arguments is not None and mine.arguments == theirs.arguments:
         return Relative(

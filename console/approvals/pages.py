@@ -9,9 +9,10 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
 
-from approvals import decisions, preconditions
+from approvals import amending, decisions, preconditions
 from approvals.eligibility import objection, waiting_for
 from approvals.models import Approval, Decision
+from console.approvals import amendments
 from console.approvals.briefing import Briefing
 from console.approvals.likeness import Search
 from console.approvals.search import matching
@@ -88,6 +89,23 @@ class ApprovalAdmin(ConsoleAdmin):
     @button
     def revoke(self, request: HttpRequest, approval: Approval) -> HttpResponse:
         return self._decide(request, approval, Choice.REVOKE)
+
+    @button
+    def amend(self, request: HttpRequest, approval: Approval) -> HttpResponse:
+        form = request.POST
+        changed = amendments.changed_in(form, approval.operation)
+        digest, comment = form.get("digest", ""), form.get("why", "")
+        latest = amending.amend(person_of(request), approval.pk, digest, changed, comment)
+        op = latest.operation
+        if op.settled:
+            messages.warning(
+                request, spelled_out(f"You changed it. {op.get_state_display()}: {op.detail}")
+            )
+        else:
+            messages.success(
+                request, spelled_out(f"It is now “{op}”. Someone else must approve it.")
+            )
+        return HttpResponseRedirect(self.url("change", latest.pk))
 
     @view
     def several(self, request: HttpRequest) -> HttpResponse:

@@ -35,6 +35,7 @@ _OUTCOMES = {
 }
 _TITLES = {
     "submitted": "Submitted",
+    "amended": "Arguments changed",
     "replayed": "Asked again with the same key; nothing more was sent",
     "twin_refused": "Asked again with a new key; refused as a duplicate",
     "key_conflict": "Its key was used for another request, which was refused",
@@ -101,6 +102,8 @@ def _entry(
     facts = [_fact(str(data[name])) for name in _FACTS_WORTH_SHOWING if data.get(name)]
     if event.kind == "hold_waived":
         return Entry(event.at, _TITLES[event.kind], "warn", facts=[data["rule"]])
+    if event.kind == "amended":
+        return Entry(event.at, _TITLES[event.kind], "warn", actor, data["arguments"])
     if event.kind != "moved":
         title = _TITLES.get(event.kind) or words.plain(event.kind).capitalize()
         return Entry(event.at, title, actor=actor, facts=facts)

@@ -37,6 +37,8 @@ class Approval(Section):
     """Each approver must be in one of these."""
     tiers: Annotated[tuple[Tier, ...], OneOrMany, AfterValidator(_ascending)] = ()
     """The highest one that the contract's `amount` is above, in its currency, applies."""
+    editable: Annotated[tuple[str, ...], OneOrMany] = ()
+    """Arguments that an approver may change. Someone else must then approve."""
     require_on_behalf_of: bool = False
     """Refuse a call that does not say for whom it is made."""
     decide_within: PositiveDuration = timedelta(hours=24)

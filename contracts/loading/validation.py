@@ -162,6 +162,7 @@ def _unknown_arguments(contract: Contract) -> Iterator[Mistake]:
         ("immaterial",): contract.immaterial,
         ("sensitive",): contract.sensitive,
         ("duplicates", "same"): contract.duplicates.names if contract.duplicates else (),
+        ("approval", "editable"): contract.approval.editable if contract.approval else (),
     }
     for at, names in lists.items():
         for index, name in enumerate(names):

@@ -51,6 +51,7 @@ def _body(change: Change, op: Operation) -> str:
                 "effect": op.effect,
                 "settled": op.settled,
                 "guidance": GUIDANCE[State(op.state)],
+                **({"amended": True} if op.amended_fingerprint else {}),
                 "run_id": op.run_id,
                 "workflow_id": op.workflow_id,
             },

@@ -82,6 +82,10 @@ class Operation(models.Model):
     target_version = models.TextField(default="")
     holds_target = models.BooleanField(default=False)
     twin_hash = models.TextField(default="")
+    # Once a person has amended it: the fingerprint of what is sent, and the `twin_hash` of what
+    # was asked. A call that is like either is its twin.
+    amended_fingerprint = models.TextField(default="")
+    asked_twin_hash = models.TextField(default="")
 
     state = FSMField(default=State.PLANNED.value, choices=State.choices)
     reason = models.TextField(default="submitted")
@@ -191,6 +195,8 @@ class Operation(models.Model):
             _where_set("workflow_id"),
             _where_set("traceparent"),
             _where_set("twin_hash"),
+            _where_set("amended_fingerprint"),
+            _where_set("asked_twin_hash"),
             _where_set("target_hash", "state", "created_at", "id"),
             _where_set("line", "created_at", "id"),
             models.Index(
@@ -225,6 +231,10 @@ class Operation(models.Model):
     @property
     def known(self) -> Knowledge:
         return Knowledge.load(self.knowledge)
+
+    @property
+    def sent_fingerprint(self) -> str:
+        return self.amended_fingerprint or self.fingerprint
 
     @property
     def is_step(self) -> bool:

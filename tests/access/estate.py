@@ -25,7 +25,11 @@ def build_estate(world, operator) -> dict:
     """The ids and values that the table refers to. `operator` holds one of the cases."""
     tenant = world.tenant
     world.tool(
-        "payments.refund_verified", name=TOOL, sensitive=["note"], reconcile={"deadline": "5s"}
+        "payments.refund_verified",
+        name=TOOL,
+        sensitive=["note"],
+        reconcile={"deadline": "5s"},
+        approval={"editable": ["amount"]},
     )
     world.tool("payments.charge")
     paused = tenant.tools.get(name=world.tool(name=f"{MARK}paused"))
