@@ -36,6 +36,7 @@ _NOTES = (
     *("deprecated", "description", "examples", "maxContains", "minContains", "readOnly"),
     *("discriminator", "example", "externalDocs", "nullable", "writeOnly", "xml"),
 )
+_BOUNDS = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
 _SECONDS_FOR_A_DEFAULT = 0.1
 _STAY_OUTSIDE = ("$defs", "definitions", *_NOTES)
 
@@ -188,7 +189,7 @@ def _syntax_mistakes(root: Schema) -> Iterator[tuple[Path, str]]:
 
 def _keyword_mistakes(root: Schema) -> Iterator[tuple[Path, str]]:
     """JSON Schema ignores a misspelled `maximum`, which would lift a limit unnoticed."""
-    known = {*validator_class(root).VALIDATORS, *_ONE_SCHEMA, *_NAMED_SCHEMAS, *_NOTES}
+    known = {*validator_class(root).VALIDATORS, *_ONE_SCHEMA, *_NAMED_SCHEMAS, *_NOTES, *_BOUNDS}
     for at, schema in subschemas(root):
         for keyword in schema:
             if keyword not in known and not keyword.startswith("x-"):
@@ -257,6 +258,13 @@ def as_prefix_items(schema: Schema) -> None:
             schema["items"] = schema.pop("additionalItems")
 
 
+def as_exclusive_bounds(schema: Schema) -> None:
+    """Rewrites a flag of draft 4, which stands beside its bound, as later drafts have it."""
+    for flag, bound in _BOUNDS.items():
+        if isinstance(schema.get(flag), bool) and bound in schema and schema.pop(flag):
+            schema[flag] = schema.pop(bound)
+
+
 def with_null_types(written: Schema) -> Schema:
     """A copy in which OpenAPI's `nullable: true` is said as JSON Schema says it."""
     root = deepcopy(written)
@@ -281,6 +289,7 @@ def require_sound(written: Schema) -> Schema:
     if not isinstance(draft, str) or "prefixItems" in validator_class(schema).VALIDATORS:
         for _, part in list(subschemas(schema)):
             as_prefix_items(part)
+            as_exclusive_bounds(part)
     # Each check relies on the ones before it.
     for check in (_syntax_mistakes, _keyword_mistakes, _pattern_mistakes, _meaning_mistakes):
         if found := list(check(schema)):

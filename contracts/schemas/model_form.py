@@ -13,7 +13,14 @@ from typing import TYPE_CHECKING, Any
 
 from contracts.arguments import MAX_DEPTH, as_object, decoded
 from contracts.errors import INVALID_ARGUMENTS
-from contracts.schemas import Schema, Shape, as_prefix_items, resolve, subschemas
+from contracts.schemas import (
+    Schema,
+    Shape,
+    as_exclusive_bounds,
+    as_prefix_items,
+    resolve,
+    subschemas,
+)
 from foundation import exact_json
 from foundation.errors import Refusal
 
@@ -48,6 +55,7 @@ def for_models(written: Schema) -> Schema:
     for _, schema in list(subschemas(root)):
         schema.pop("$schema", None)
         as_prefix_items(schema)
+        as_exclusive_bounds(schema)
         if "array" in Shape([{"type": schema.get("type", [])}], root).types:
             schema.setdefault("items", {})
         if "pattern" in schema and not _is_portable(schema["pattern"]):
@@ -152,15 +160,16 @@ def _as_one_object(root: Schema) -> Schema:
     return merged
 
 
-def _always_required(schema: Any, root: Schema) -> list[str]:
-    if not isinstance(schema, dict):
+def _always_required(schema: Any, root: Schema, within: tuple[int, ...] = ()) -> list[str]:
+    if not isinstance(schema, dict) or id(schema) in within:
         return []
+    within = (*within, id(schema))
     names = list(schema.get("required", ()))
     referred = [resolve(schema["$ref"], root)] if "$ref" in schema else []
     for part in (*schema.get("allOf", ()), *referred):
-        names += _always_required(part, root)
+        names += _always_required(part, root, within)
     for keyword in ("anyOf", "oneOf"):
-        first, *rest = [_always_required(it, root) for it in schema.get(keyword, ())] or [[]]
+        first, *rest = [_always_required(it, root, within) for it in schema.get(keyword, [True])]
         names += [name for name in first if all(name in other for other in rest)]
     return list(dict.fromkeys(names))
 

@@ -37,6 +37,13 @@ CASES = [
     ({"oneOf": [A], **one({"$ref": "#/oneOf/0"})}, {"kind": "a", "a": "x"}, None, {"v": {}}),
     (one(PAIR), {"v": ["x", 1]}, None, {"v": ["x", 1, 2]}),
     (one(PAIR) | {"$schema": DRAFT_7}, {"v": ["x", 1]}, None, {"v": [1, "x"]}),
+    (
+        one({"minimum": 1, "exclusiveMinimum": True}) | {"$schema": DRAFT_7.replace("07", "04")},
+        {"v": 2},
+        None,
+        {"v": 1},
+    ),
+    (one({"maximum": 1, "exclusiveMaximum": True}), {"v": 0}, None, {"v": 1}),
     (one({"type": "array"}), {"v": [1]}, None, {"v": 1}),
     (one({"pattern": r"^\p{L}+$"}), {"v": "Ωé"}, None, {"v": "1"}),
     (one({"pattern": r"^(?<a>\u{1F600})\k<a>[^]\cJ"}), {"v": "😀😀\n\n"}, None, {"v": "😀"}),
@@ -67,6 +74,10 @@ def test_the_listed_form_is_plain_and_the_contract_still_decides(schema, written
     assert [prepare(tool, with_own_names(tool, it)) for it in (written, meant)] == [meant] * 2
     with pytest.raises(Refusal):
         prepare(tool, with_own_names(tool, unfit))
+
+
+def test_an_alternative_that_refers_to_the_whole_is_listed():
+    assert "a" in for_models({"anyOf": [A, {"$ref": "#"}]})["properties"]
 
 
 def test_only_what_every_alternative_requires_is_required():
