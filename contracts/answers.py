@@ -76,6 +76,8 @@ class Finding:
     detail: str = ""
     # The answer showed what looks like the operation's effect, and `match` passed it by.
     near_miss: bool = False
+    # A runner's lookup that never asked for the tag, whatever its contract's `match` says.
+    by_values: bool = False
     longest_page: int = 0
     # The ids of all that was listed, where they are whole numbers.
     numbers: frozenset[int] = frozenset()

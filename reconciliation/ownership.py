@@ -15,7 +15,7 @@ def own_part(op: Operation, known: Knowledge, finding: Finding) -> Finding:
     assert op.contract.lookup
     found, ids = finding.observations, known.object_ids
     has_its_one_object = op.attempt_count == 1 and len(known.live) == 1 and not known.job
-    if op.contract.lookup.is_by_tag:
+    if op.contract.lookup.is_by_tag and not finding.by_values:
         if has_its_one_object and ids and len(found) == 1:
             # The answer and the list may each have their own kind of id.
             return replace(finding, observations=(replace(found[0], object_id=ids[0]),))

@@ -47,7 +47,8 @@ def schedule(change: Change, moves: Sequence[Moved]) -> None:
 def confirm_by(change: Change, op: Operation, known: Knowledge, finding: Finding) -> None:
     """Only a tag, or the provider's own answer, shows that what was found is this effect."""
     lookup = op.contract.lookup
-    is_ours = lookup and (lookup.is_by_tag or _provider_showed_it(known))
+    by_tag = lookup and lookup.is_by_tag and not finding.by_values
+    is_ours = lookup and (by_tag or _provider_showed_it(known))
     if is_ours and finding.observations and standing.has(change, op, Status.DECLARED):
         standing.confirm(change, op.version, f"It found the effect of operation {op.id}.")
 

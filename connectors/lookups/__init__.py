@@ -34,6 +34,7 @@ def look_up(call: Call, longest_page: int = 0) -> Finding:
         complete=not search.doubts,
         detail=scrubber.detail(search.doubts[0] if search.doubts else ""),
         near_miss=search.nearly_found,
+        by_values=search.by_values,
         longest_page=search.longest_page,
         numbers=frozenset(search.numbers),
     )
@@ -43,7 +44,7 @@ class _Search(Pages):
     def __init__(self, call: Call, lookup: Lookup, longest_page: int) -> None:
         super().__init__(call, lookup, longest_page)
         self.found: list[Observation] = []
-        self.nearly_found = False
+        self.nearly_found = self.by_values = False
         self.numbers: set[int] = set()
         self._lookup, self._deadline = lookup, call.deadline_of(lookup)
         self._is_own = author_test(call, lookup.author, lambda: self._deadline)
@@ -60,6 +61,7 @@ class _Search(Pages):
         return len(self._seen) - before
 
     def _take(self, request: Request, response: Response, items: list[Any], scope: Scope) -> None:
+        self.by_values = bool(response.extra.get("by_values"))
         passed_by = [item for item in items if not self._takes({**scope, "item": item})]
         if shown := near_miss(self._call, request, response, passed_by, found=bool(self.found)):
             self.nearly_found = True
