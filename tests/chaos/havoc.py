@@ -17,12 +17,13 @@ _STUCK = """SELECT 1 FROM pg_stat_activity
 
 
 class Havoc:
-    def __init__(self, stack, workers, beats, database, commits, agents, seed):
+    def __init__(self, stack, workers, beats, runners, database, commits, agents, seed):
         self.done = Counter()
         self.caught_in_a_transaction = 0
         self._stack = stack
         self._workers = workers
         self._beats = beats
+        self._runners = runners
         self._database = database
         self._agents = agents
         self._commits = commits
@@ -34,6 +35,8 @@ class Havoc:
             self.worker_killed,
             self.worker_frozen,
             self.beat_killed,
+            self.runner_killed,
+            self.runner_frozen,
             self.web_killed,
             self.redis_emptied,
             self.redis_stopped,
@@ -87,10 +90,13 @@ class Havoc:
         self._chance.choice(self._workers).restart()
 
     def worker_frozen(self):
-        worker = self._chance.choice(self._workers)
-        worker.freeze()
-        time.sleep(FREEZE)
-        worker.thaw()
+        _freeze(self._chance.choice(self._workers))
+
+    def runner_killed(self):
+        self._chance.choice(self._runners).restart()
+
+    def runner_frozen(self):
+        _freeze(self._chance.choice(self._runners))
 
     def beat_killed(self):
         self._chance.choice(self._beats).restart()
@@ -113,3 +119,9 @@ class Havoc:
 
     def commit_acknowledgments_lost(self):
         self._commits.lose(COMMITS_LOST_AT_A_TIME)
+
+
+def _freeze(process):
+    process.freeze()
+    time.sleep(FREEZE)
+    process.thaw()

@@ -1,8 +1,10 @@
 """The tools under test, their clocks, and the seeded list of what the agents will ask for."""
 
+import json
 import random
 from dataclasses import dataclass
 
+from tests.runners.refunds import refund_runner
 from tests.support.tools import sandbox_contract
 
 # In seconds. A frozen worker outlives its lease, but not the lag that `settle` declares:
@@ -54,11 +56,21 @@ TOOLS = {
     "shop.charge": ("payments.charge", LOOKUP | SHOP, 0),
 }
 FOR_SHOPS = ("shop.keyed", "shop.verified")
-SELF_SETTLING = ("keyed", "key_only", "verified", *FOR_SHOPS)
+# Runners serve this one, as a function that calls the same provider.
+FUNCTION, FUNCTION_SHARE = "function", 20
+SELF_SETTLING = ("keyed", "key_only", "verified", *FOR_SHOPS, FUNCTION)
 CONTRACTS = [
     sandbox_contract(base, name=name, marked_by="tag", **CLOCKS | changes)
     for name, (base, changes, _) in TOOLS.items()
 ]
+
+
+def runner(ask):
+    clocks = {key: value for key, value in CLOCKS.items() if key != "call"}
+    return refund_runner(ask, {FUNCTION: {"settle": f"{SETTLE}s"}}, timeout=f"{TIMEOUT}s", **clocks)
+
+
+CONTRACTS.append(json.dumps(runner(None).tools[FUNCTION].contract))
 
 
 @dataclass
@@ -82,7 +94,8 @@ class Intent:
 
 def plan(count: int, seed: int) -> list[Intent]:
     chance = random.Random(seed)
-    tools = chance.choices(list(TOOLS), [share for *_, share in TOOLS.values()], k=count)
+    shares = [share for *_, share in TOOLS.values()]
+    tools = chance.choices([*TOOLS, FUNCTION], [*shares, FUNCTION_SHARE], k=count)
     intents = [
         Intent(
             charge=f"order-{number}",
@@ -90,7 +103,7 @@ def plan(count: int, seed: int) -> list[Intent]:
             amount=NEEDS_APPROVAL if chance.random() < 0.05 else SMALL,
             repeated=chance.random() < 0.1,
             cancelled=chance.random() < 0.03,
-            compensated=tool != "read" and chance.random() < 0.05,
+            compensated=tool not in ("read", FUNCTION) and chance.random() < 0.05,
             rejected=chance.random() < 0.2,
         )
         for number, tool in enumerate(tools)

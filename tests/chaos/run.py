@@ -1,6 +1,7 @@
 """One run: start everything, apply load and havoc, let it settle, and collect the record."""
 
 import json
+import sys
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -20,10 +21,12 @@ from tests.chaos.commits import CommitLoser
 from tests.chaos.crowd import Agents, Approver, Operators
 from tests.chaos.havoc import Havoc
 from tests.chaos.verdict import SETTLED, Record
+from tests.support.processes import Process
 from tests.support.replication import DATABASE, Replicated
 from tests.support.servers import Redis, postgres_url
 from tests.support.stack import Stack
 
+RUNNER = [sys.executable, "-m", "tests.chaos.runner"]
 AGENT_THREADS = 8
 # With no operation settling for this long, the rest count as lost.
 STALLED_SECONDS = 90
@@ -62,11 +65,14 @@ def run(home, *, count, seed, pause, ignore_keys=False, progress=lambda text: No
         approver = Approver(first, intents)
         operators = Operators(first, stack.add_person("person-2", "operator"), provider)
         shops = Shops(provider, stack.add_person("person-3", "admin"))
+        key = stack.cli("runner", "add", "refunds").stdout.strip()
         database.add_replica()
         stack.start()
         shops.open()
+        env = stack.env | {"ONCELY_URL": stack.url, "ONCELY_RUNNER_KEY": key}
+        runners = [enter(Process(f"runner-{n}", RUNNER, home, env=env)) for n in range(2)]
 
-        havoc = Havoc(stack, workers, beats, database, commits, agents, seed)
+        havoc = Havoc(stack, workers, beats, runners, database, commits, agents, seed)
         provider.faults.at_random(plan.FAULT_RATE, seed=seed, seconds=plan.PROVIDER_DELAY)
         began = time.monotonic()
         load_over, finished = Event(), Event()

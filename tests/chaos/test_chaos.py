@@ -1,7 +1,7 @@
 import pytest
 
 from sandbox.ledger import Entry, Ledger
-from tests.chaos.plan import NEEDS_APPROVAL, SMALL, Intent
+from tests.chaos.plan import FUNCTION, NEEDS_APPROVAL, SMALL, Intent
 from tests.chaos.run import run
 from tests.chaos.verdict import Record, Verdict
 from tests.support.servers import POSTGRES_BIN, REDIS_SERVER
@@ -16,6 +16,8 @@ def test_a_short_run_is_safe(tmp_path):
     assert result.audit_intact
     assert result.losses_noticed and result.record.lost_keys
     assert verdict.doubtful > 10
+    functions = [each.charge for each in result.record.intents if each.tool == FUNCTION]
+    assert sum(bool(result.record.ledger.effects(each, kind="refund")) for each in functions) > 20
     assert verdict.self_settled > verdict.doubtful * 0.9
 
 

@@ -71,7 +71,7 @@ class Oncely(RuleBasedStateMachine):
         self._undo = ExitStack()
         self._undo.enter_context(transaction.atomic())
         self._undo.callback(transaction.set_rollback, True)
-        patch = self._undo.enter_context(pytest.MonkeyPatch.context())
+        self.patch = patch = self._undo.enter_context(pytest.MonkeyPatch.context())
         home = Path(self._undo.enter_context(TemporaryDirectory()))
         patch.setattr(settings, "ONCELY_HOME", home)
         self.around = Surroundings(patch, clock.now())
@@ -103,7 +103,17 @@ class Oncely(RuleBasedStateMachine):
             self.agent_submits(call, None)
         stall = self.opening.stall or stall
         self.worker_takes_a_turn(0, 0, self.opening.weather(weather), stall, None)
+        self.after_the_first_calls(self.opening.weather(weather))
         self.around.seconds += self.opening.pause
+
+    def after_the_first_calls(self, weather):
+        """This and the next two are for a machine in which others than workers take part."""
+
+    def before_a_turn(self):
+        pass
+
+    def others_finish(self):
+        pass
 
     @precondition(lambda self: len(self.requests) < MOST_CALLS)
     @rule(call=CALLS, crash=crashes(1))
@@ -178,6 +188,7 @@ class Oncely(RuleBasedStateMachine):
     def worker_takes_a_turn(self, wait, swept, weather, stall, crash):
         """Beat's message is lost, delivered or doubled. Each turn is another worker's."""
         self.around.seconds += wait
+        self.before_a_turn()
         process = Process()
         with self._working(process, crash):
             for _ in range(swept):
@@ -198,6 +209,7 @@ class Oncely(RuleBasedStateMachine):
         for round_ in range(ROUNDS_TO_SETTLE):
             while self.processes:
                 self.stalled_worker_wakes(0, FAIR, None, None)
+            self.others_finish()
             self.the_guarantee_holds()
             busy = awaiting_oncely(self.operations)
             if not busy and not self.provider.busy:
