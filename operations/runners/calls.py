@@ -8,12 +8,14 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from django.conf import settings
+from django.db import transaction
 
 from connectors import provider
 from connectors import runner as runner_transport
 from contracts.responses import Response
 from foundation.errors import UNAVAILABLE, Refusal
 from foundation.rows import select
+from operations import waking
 from operations.dispatch.jobs import Job
 from operations.dispatch.queue import Head
 from operations.dispatch.sending import Send
@@ -65,6 +67,8 @@ class Collector(Worker):
                 for job in sends:
                     self.hand_over(job)
             claimed.idle_for, claimed.is_clear = self.idle_for, self.watch.is_clear()
+        if claimed.idle_for <= timedelta():
+            waking.wake_workers()  # A guard has sent a call elsewhere, as to have its target read.
         for send in sends:
             ticket = Collected.ticket_for(runner, send)
             if send.call.contract.transport == runner_transport.NAME:
@@ -138,6 +142,8 @@ class Collected(Send):
         # A function may end long after its deadline, and its effect takes time to show from then.
         op.attempt_deadline = max(op.attempt_deadline or change.now, change.now)
         super().record(change, op)
+        # A worker does not wake itself, but what follows from this may be another's work.
+        transaction.on_commit(lambda: waking.wake_workers() if change.work_made else None)
 
 
 def _task(send: Send, ticket: Ticket, tool: str) -> Task:

@@ -50,14 +50,10 @@ class Reply(Body):
     retry_after: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
     read_the_tag: bool = False
 
-    def as_response(self, **extra: Any) -> Response:
+    def as_response(self) -> Response:
         if self.outcome == "returned":
             return Response(
-                outcome=Outcome.SUCCEEDED,
-                is_stated=True,
-                json=self.result,
-                detail=self.detail,
-                extra=extra,
+                outcome=Outcome.SUCCEEDED, is_stated=True, json=self.result, detail=self.detail
             )
         outcome, cause = {
             "nothing_done": (Outcome.FAILED, Cause.REJECTED),

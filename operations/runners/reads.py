@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any, TypeVar
 from uuid import UUID
@@ -26,6 +27,8 @@ from operations.runners.messages import Reply, Task, Ticket, about, seal, unseal
 T = TypeVar("T")
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE, _PAUSE_PER_SECOND_WAITED = 0.01, 0.5, 0.2
+# However long its list is, a function has no further page.
+_A_WHOLE_LIST = {"has-more": "false"}
 _WAITING = "NOT is_collected AND environment = %s"
 # However many reads wait, they take one more connection between them.
 _database = ThreadPoolExecutor(1, thread_name_prefix="runner-reads")
@@ -39,7 +42,8 @@ def ask(exchange: Exchange) -> Response:
             pause = (time.monotonic() - began) * _PAUSE_PER_SECOND_WAITED
             time.sleep(min(max(pause, _SHORTEST_PAUSE), _LONGEST_PAUSE, left))
             if reply := _with_the_database(_reply_to, read_id):
-                return reply.as_response(tag=tag, has_more=False, by_values=not reply.read_the_tag)
+                extra = {"tag": tag, "by_values": not reply.read_the_tag}
+                return replace(reply.as_response(), headers=_A_WHOLE_LIST, extra=extra)
         raise Unreadable("No runner answered in time.")
     finally:
         with suppress(Unreadable):

@@ -1,6 +1,7 @@
 """The machine, with runners in place of workers for three of its tools."""
 
 import json
+from contextvars import Context
 from dataclasses import dataclass
 from itertools import count, cycle
 from types import SimpleNamespace
@@ -141,7 +142,9 @@ class WithRunners(Oncely):
                 each.task._since_asking = Stopwatch()
             if each.reply is None:
                 with self.around.provider_having(its_weather):
-                    each.reply = each.task.run(self.functions.tools[each.task.tool], None)
+                    each.reply = Context().run(
+                        each.task.run, self.functions.tools[each.task.tool], None
+                    )
 
     def _answer(self, remote):
         for held in [each for each in remote.held if each.reply]:
@@ -150,7 +153,7 @@ class WithRunners(Oncely):
 
     def _answer_reads(self):
         for task in self._collect(self.remotes[0], reads=8):
-            reply = task.run(self.functions.tools[task.tool], None)
+            reply = Context().run(task.run, self.functions.tools[task.tool], None)
             collecting.answer(self.runner, Reply(**reply))
 
     def _let_slow_functions_end(self):

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from contextlib import ExitStack
+from contextvars import Context
 from itertools import count
 from uuid import uuid4
 
@@ -81,7 +82,7 @@ class Remote:
         return tasks
 
     def run(self, task) -> dict:
-        return task.run(self.runner.tools[task.tool], _event_loop)
+        return Context().run(task.run, self.runner.tools[task.tool], _event_loop)
 
     def answer(self, reply):
         response = self.post("answer", reply)

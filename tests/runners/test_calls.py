@@ -6,7 +6,8 @@ import pytest
 
 from oncely_client import NothingDone, Runner, current
 from operations import pauses
-from operations.models import Evidence, RunnerProcess, RunnerRead, RunningCall
+from operations.models import Evidence, Loss, RunnerProcess, RunnerRead, RunningCall
+from tests.failover.losing import lost
 
 CREDIT = "billing.credit", {"account": "a-1", "amount": 5}
 
@@ -258,3 +259,20 @@ def test_a_lookup_that_returns_no_list_proves_nothing(world, fleet, books, found
     fleet.wait(25)
     op = world.get(op)
     assert (op.state, op.reason, op.attempt_count) == ("outcome_unknown", "lookup_inconclusive", 1)
+
+
+def test_a_call_that_the_database_lost_while_it_ran_is_not_run_again(world, fleet, books):
+    slow, _ = fleet.start(books.runner()), fleet.start(books.runner())
+    world.confirm("billing.credit")
+    with lost():
+        world.submit(*CREDIT, key="k-1")
+        [task] = slow.collect()
+    fleet.wait(5)
+    assert Loss.objects.count() == 1
+    op = world.submit(*CREDIT, key="k-1")
+    pauses.resume("operator", None)
+    fleet.wait(60)
+    assert (world.get(op).state, books.credits) == ("outcome_unknown", [])
+    slow.answer(slow.run(task))
+    fleet.wait(10)
+    assert (world.get(op).state, len(books.of(op))) == ("succeeded", 1)
