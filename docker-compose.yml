@@ -60,6 +60,9 @@ services:
     command: ["oncely", "serve", "--host", "0.0.0.0", "--port", "8000"]
     ports:
       - "127.0.0.1:8000:8000"
+    # It remembers the attempts that runners collect.
+    volumes:
+      - attempts:/var/lib/oncely/attempts
     healthcheck:
       <<: *probe
       test:

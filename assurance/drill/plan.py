@@ -7,7 +7,7 @@ from typing import Any, Self
 from uuid import uuid4
 
 from assurance.drill.errors import NOT_A_SANDBOX
-from connectors import calls, provider
+from connectors import calls, provider, runner
 from connectors.calls import transport_of
 from contracts import settings
 from contracts.arguments import prepare
@@ -70,6 +70,9 @@ class Plan:
     def destination(self) -> str:
         """Where the drill will send. Raises Refusal for whatever would stop it from starting."""
         name = self.contract.name
+        if self.contract.transport == runner.NAME:
+            detail = f"{name} is a runner's function, which a drill has no way to call."
+            raise Refusal(NOT_A_SANDBOX, detail)
         if self.contract.sandbox is None:
             raise Refusal(
                 NOT_A_SANDBOX,

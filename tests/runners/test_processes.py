@@ -8,6 +8,7 @@ from uuid import uuid4
 
 import pytest
 
+from tests.release.test_manual import block
 from tests.support.processes import Process, child_environment, eventually
 from tests.support.stack import Stack
 
@@ -102,3 +103,14 @@ def test_asked_to_stop_it_lets_its_call_end_and_leaves(site):
     assert site.stack.agent.operation(operation_id)["state"] == "succeeded"
     listed = site.stack.cli("runner", "list").stdout.splitlines()[-1]
     assert listed.split() == ["billing", "active", "billing.*", "0"]
+
+
+def test_the_readmes_function_is_a_tool_as_written(site):
+    stack, key = site.stack, site.stack.cli("runner", "add", "notes").stdout.strip()
+    env = child_environment(ONCELY_URL=stack.url, ONCELY_RUNNER_KEY=key)
+    with Process("notes", [sys.executable, "-c", block("Runner()")], stack.home, env=env) as notes:
+        eventually(lambda: len(stack.agent.listed("/tools")) == 2, "the tool to be published")
+        stack.agent.wait_for(stack.agent.start("notes.write", {"text": "Hello"}), "succeeded")
+        assert (stack.home / "notes.txt").read_text() == "Hello\n"
+        stack.cli("runner", "revoke", "notes")
+        assert notes.wait() == 1 and "unauthenticated" in notes.log
