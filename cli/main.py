@@ -33,6 +33,7 @@ COMMANDS = {
     "up": Entry("running", Needs.SETTINGS, "Run everything in one process."),
     "demo": Entry("demo", Needs.NOTHING, "Play a short story against the sandbox."),
     "tools": Entry("tools", Needs.SETTINGS, "Check, apply and inspect tool contracts."),
+    "mcp": Entry("mcp_servers", Needs.DATABASE, "Put an MCP server behind Oncely."),
     "agent": Entry("agents", Needs.DATABASE, "Agents and their API keys."),
     "runner": Entry("runners", Needs.DATABASE, "Runners, which serve functions as tools."),
     "person": Entry("people", Needs.DATABASE, "People, their roles and their sign-ins."),

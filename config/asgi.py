@@ -30,7 +30,7 @@ async def application(scope: Any, receive: Any, send: Any) -> None:
     path = scope["path"]
     if path.startswith(("/api/v1/", "/webhooks/")) or path in _PROBES:
         await bodies.respond(send, await _api.answer(scope, body))
-    elif path.removesuffix("/") == "/mcp":
+    elif path == "/mcp" or path.startswith("/mcp/"):
         # The SDK is slow to load and large, and many deployments never use it.
         mcp = await in_thread(import_module, "api.mcp.endpoint")
         await mcp.application(scope, bodies.replaying(body, receive), send)

@@ -173,6 +173,10 @@ class Transport(ABC, Generic[ConnectionT, RequestT]):
         if getattr(connection, "command", None):
             reach.require("mcp:command", "Starting a program")
 
+    def session_of(self, connection: ConnectionT) -> str:
+        """Names what keeps state between calls, if anything. One worker then takes them all."""
+        return ""
+
     def borrows_an_account(self, connection: ConnectionT) -> bool:
         """Whether this host's own credentials, and not the section, choose whose data it is."""
         return False

@@ -29,6 +29,7 @@ class Cause(StrEnum):
     CONNECTION_LOST = "connection_lost"
     TIMEOUT = "timeout"
     SERVER_ERROR = "server_error"
+    TOOL_ERROR = "tool_error"
     UNREADABLE = "unreadable"
     MULTI_STATUS = "multi_status"
 

@@ -22,9 +22,10 @@ from foundation.errors import Refusal
 from foundation.locks import lock_name
 from operations import fingerprints, submission, twins
 from operations.accounts import choosing
+from operations.mcp_servers import served_as
 from operations.models import ModelCall, Operation
 from operations.requests import Conversation, Submission, checked_key
-from operations.states import CLOSED, WITHOUT_EFFECT, State
+from operations.states import CLOSED, IN_DOUBT, WITHOUT_EFFECT, State
 from operations.submission import CurrentTool, Submitted
 from operations.writer import changing
 from tenants.models import Principal
@@ -78,7 +79,8 @@ def submit(
 
 def note_answer(taken: Taken, shown: Operation) -> None:
     """To be called with the operation as a model is told of it, after a call with no key."""
-    if taken.unanswered and shown.state in CLOSED:
+    may_try_again = shown.contract.repeats_are_meant and shown.state in IN_DOUBT
+    if taken.unanswered and (shown.state in CLOSED or may_try_again):
         ModelCall.objects.filter(pk=taken.unanswered.pk).update(is_unanswered=False)
 
 
@@ -175,7 +177,9 @@ class _Call:
         return "" if self.key and not self.within.turn else fingerprint
 
     def _repeats(self, fingerprint: str) -> ModelCall | None:
-        if self.contract.effect is EffectKind.READ or self.contract.repeats_are_meant:
+        # At /mcp/NAME a repeat is also how a model asks for a result, whatever the contract says.
+        is_meant, is_asking = self.contract.repeats_are_meant, served_as(self.contract)
+        if self.contract.effect is EffectKind.READ or (is_meant and (self.key or not is_asking)):
             return None
         writes = self._writes().select_related("operation")
         same = writes.filter(write_fingerprint=fingerprint).first()
@@ -184,6 +188,8 @@ class _Call:
             same = writes.filter(
                 operation__in=amended.filter(amended_fingerprint=fingerprint)
             ).first()
+        if same and is_meant and same.operation.state in IN_DOUBT and not same.is_unanswered:
+            return None
         if same and (same.operation.state not in CLOSED or self._is_awaited(same)):
             return same
         latest = writes.exclude(operation__state__in=WITHOUT_EFFECT).first()

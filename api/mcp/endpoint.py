@@ -1,16 +1,17 @@
 """Stateless streamable HTTP, behind the agent's key."""
 
 import logging
+from typing import Any
 
 from django.conf import settings
+from mcp.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
-from api.mcp import digits
-from api.mcp.handlers import server
+from api.mcp import added, digits, handlers
 from api.threads import in_thread
 from foundation.database import TRANSIENT
 from foundation.errors import FORBIDDEN, UNAUTHENTICATED, UNAVAILABLE, Refusal
@@ -23,7 +24,7 @@ logging.getLogger("mcp.server").setLevel(logging.WARNING)
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
     try:
-        agent = await _agent_of(Request(scope))
+        agent, server = await in_thread(_opened, Request(scope))
     except Refusal as refusal:
         await _problem(refusal)(scope, receive, send)
         return
@@ -42,12 +43,18 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         await manager.handle_request({**scope, "user": agent}, receive, digits.unmarking(send))
 
 
-async def _agent_of(request: Request) -> Principal:
-    key = bearer_key(request.headers.get("Authorization", ""))
+def _opened(request: Request) -> tuple[Principal, Server[Any]]:
+    name = request.scope["path"].removeprefix("/mcp").strip("/")
     try:
-        principal = await in_thread(authenticate_key, key) if key else None
+        agent = _agent_of(request)
+        return agent, added.server_for(agent, name) if name else handlers.server
     except TRANSIENT:
         raise Refusal(UNAVAILABLE, f"{UNAVAILABLE.title}.") from None
+
+
+def _agent_of(request: Request) -> Principal:
+    key = bearer_key(request.headers.get("Authorization", ""))
+    principal = authenticate_key(key) if key else None
     if principal is None:
         raise Refusal(UNAUTHENTICATED, "Send an agent's key as `Authorization: Bearer KEY`.")
     if not principal.is_agent:

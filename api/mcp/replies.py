@@ -9,6 +9,7 @@ from contracts.errors import INVALID_ARGUMENTS
 from foundation import exact_json
 from foundation.errors import RATE_LIMITED, Refusal
 from operations.errors import IDEMPOTENCY_CONFLICT, INVALID_KEY, KEY_REQUIRED
+from operations.mcp_servers import served_as
 from operations.models import Operation
 from operations.representation import represent
 from operations.states import WITHOUT_EFFECT
@@ -37,11 +38,11 @@ _UNCONFIRMED = (
 
 
 def outcome(op: Operation, *, replayed: bool) -> types.CallToolResult:
-    return _result(_shown(op) | {"replayed": replayed}, is_error=op.state in WITHOUT_EFFECT)
+    return _about(op, {"replayed": replayed}, is_error=op.state in WITHOUT_EFFECT)
 
 
 def status(op: Operation) -> types.CallToolResult:
-    return _result(_shown(op), is_error=False)
+    return _about(op, {}, is_error=False)
 
 
 def refused(refusal: Refusal) -> types.CallToolResult:
@@ -54,6 +55,17 @@ def asked_before(refusal: Refusal, earlier: Operation) -> types.CallToolResult:
 
 def unconfirmed() -> types.CallToolResult:
     return _result({"guidance": _UNCONFIRMED}, is_error=True)
+
+
+def _about(op: Operation, more: dict[str, Any], *, is_error: bool) -> types.CallToolResult:
+    shown = _shown(op) | more
+    answer = shown["result"] if served_as(op.contract) else None
+    if not isinstance(answer, dict) or not isinstance(answer.get("content"), list):
+        return _result(shown, is_error=is_error)
+    # Inside JSON text, an image would reach a model as so many letters.
+    reply = _result(shown | {"result": answer.get("structuredContent")}, is_error=is_error)
+    reply.content += types.CallToolResult.model_validate(digits.marked(answer)).content
+    return reply
 
 
 def _shown(op: Operation) -> dict[str, Any]:

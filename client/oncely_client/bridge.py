@@ -1,127 +1,108 @@
-"""`oncely-mcp`: Oncely's MCP server on stdin and stdout, for desktop clients."""
+"""`oncely-mcp`: Oncely's MCP server on stdin and stdout, for desktop clients.
+
+Each request and its answer pass as they were written, so no field and no digit is lost.
+"""
 
 import argparse
-import asyncio
 import json
+import re
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
+import threading
+from base64 import b64encode
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any
 
-from oncely_client import digits
+import httpx
+
 from oncely_client.address import DEFAULT_URL, authorization, server_url
-from oncely_client.clients import Client
-from oncely_client.errors import OncelyError, Unconfirmed
-from oncely_client.exchange import LONGEST_WAIT
-from oncely_client.toolkit import STATUS_TOOL, plain_names
-
-try:
-    import anyio
-    import httpx2
-    import mcp
-    from mcp import types
-    from mcp.client.streamable_http import streamable_http_client
-    from mcp.server import Server
-    from mcp.server.stdio import stdio_server
-except ModuleNotFoundError as missing:
-    raise SystemExit("oncely-mcp needs an extra: install 'oncely-client[mcp]'.") from missing
-
-T = TypeVar("T")
+from oncely_client.errors import Unconfirmed
 
 SAME_KEY = (
     "This call may or may not have been stored. If you call again, use the same tool, key and "
     "arguments. Do not use a new key or another tool."
 )
+_VERSION = "io.modelcontextprotocol/protocolVersion"
+_INTERNAL_ERROR, _PARSE_ERROR = -32603, -32700
+# Oncely waits for a read as long as it may take, which is an hour at most.
+_TIMEOUT = httpx.Timeout(10, read=3700)
 
 
 class Bridge:
-    def __init__(self, url: str, *, renames: bool) -> None:
-        self._url = f"{url}/mcp"
-        self._renames = renames
-
-    async def _forward(self, ask: Callable[[mcp.Client], Awaitable[T]]) -> T:
-        """Connects for each request, so the bridge outlives a restart of Oncely."""
-        causes = ["it could not be reached, or its answer was lost"]
-
-        async def note_refusal(response: httpx2.Response) -> None:
-            # The SDK drops the body of an HTTP error, which says, for one, that a key is revoked.
-            if response.headers.get("Content-Type") == "application/problem+json":
-                causes.append(json.loads(await response.aread())["title"].lower())
-
-        http = httpx2.AsyncClient(
-            headers={"Authorization": authorization()},
-            timeout=httpx2.Timeout(10, read=LONGEST_WAIT + 10),
-            event_hooks={"response": [note_refusal]},
+    def __init__(self, url: str) -> None:
+        self._url = url
+        headers = {"Content-Type": "application/json", "Accept": "application/json"}
+        # No connection is kept, so the bridge outlives a restart of Oncely.
+        self._http = httpx.Client(
+            headers={**headers, "Authorization": authorization()},
+            timeout=_TIMEOUT,
+            limits=httpx.Limits(max_keepalive_connections=0),
         )
-        transport = streamable_http_client(self._url, http_client=http)
-        try:
-            async with http, mcp.Client(transport, validate_tool_results=False) as oncely:
-                return await ask(oncely)
-        except* (httpx2.HTTPError, mcp.MCPError) as errors:
-            failure = errors
-        # Raised within `except*`, it would come out in a group before Python 3.11.4.
-        raise Unconfirmed(f"No usable answer from {self._url}: {causes[-1]}.") from failure
+        self._agreed_version = ""
+        self._writing = threading.Lock()
 
-    async def _offered(self, oncely: mcp.Client) -> dict[str, types.Tool]:
-        """Oncely's tools, by the names that the bridge gives them."""
-        tools = {tool.name: tool for tool in (await oncely.list_tools()).tools}
-        if not self._renames:
-            return tools
-        status = {STATUS_TOOL.name: tools.pop(STATUS_TOOL.name)}
-        return dict(zip(plain_names(list(tools)), tools.values(), strict=True)) | status
+    def serve(self) -> None:
+        # A wrong key or address is reported now, in Oncely's words, where a desktop client logs it.
+        self._post(b'{"jsonrpc": "2.0", "id": 0, "method": "ping"}', {})
+        for line in filter(bytes.strip, sys.stdin.buffer):
+            try:
+                message = json.loads(line)
+            except (ValueError, RecursionError):
+                self._write(_reply(None, error={"code": _PARSE_ERROR, "message": "Parse error"}))
+                continue
+            # Oncely asks nothing of a client, and a call that it has stored is not cancelled.
+            if isinstance(message, dict) and "id" in message and "method" in message:
+                threading.Thread(target=self._forward, args=(line, message)).start()
 
-    async def _list_tools(self, _: Any, __: Any) -> types.ListToolsResult:
+    def _forward(self, line: bytes, request: dict[str, Any]) -> None:
         try:
-            offered = await self._forward(self._offered)
+            answer = self._post(line, self._headers(request))
         except Unconfirmed as error:
-            raise mcp.MCPError(types.INTERNAL_ERROR, str(error)) from error
-        renamed = [tool.model_copy(update={"name": name}) for name, tool in offered.items()]
-        return types.ListToolsResult(tools=renamed)
+            if request["method"] == "tools/call":
+                told = [{"type": "text", "text": f"{error} {SAME_KEY}"}]
+                failure = {"content": told, "isError": True, "resultType": "complete"}
+                self._write(_reply(request["id"], result=failure))
+            else:
+                failure = {"code": _INTERNAL_ERROR, "message": str(error)}
+                self._write(_reply(request["id"], error=failure))
+            return
+        said = json.loads(answer)
+        if request["method"] == "initialize" and "result" in said:
+            self._agreed_version = said["result"]["protocolVersion"]
+        # An error from before the request was read does not name it.
+        is_named = said.get("id") == request["id"]
+        self._write(answer if is_named else _reply(request["id"], error=said.get("error")))
 
-    async def _call_tool(self, _: Any, call: types.CallToolRequestParams) -> types.CallToolResult:
-        # The rest of `_meta` describes the desktop client's connection, not ours.
-        meta: Any = {
-            name: value for name, value in (call.meta or {}).items() if name.startswith("oncely/")
-        }
+    def _headers(self, request: dict[str, Any]) -> dict[str, str]:
+        """What HTTP wants repeated outside the message."""
+        headers = {"MCP-Protocol-Version": self._agreed_version}
+        with suppress(LookupError, TypeError):
+            headers["MCP-Protocol-Version"] = request["params"]["_meta"][_VERSION]
+            headers["Mcp-Method"] = request["method"]
+            headers["Mcp-Name"] = request["params"]["name"]
+        return {name: _header_value(str(value)) for name, value in headers.items() if value}
 
-        async def ask(oncely: mcp.Client) -> types.CallToolResult:
-            tool = (await self._offered(oncely)).get(call.name) if self._renames else None
-            return await oncely.call_tool(
-                tool.name if tool else call.name, call.arguments, meta=meta
-            )
+    def _post(self, line: bytes, headers: dict[str, str]) -> bytes:
+        cause = "it could not be reached, or its answer was lost"
+        with suppress(httpx.HTTPError, ValueError, LookupError, TypeError):
+            response = self._http.post(self._url, content=line, headers=headers)
+            if "jsonrpc" in (said := response.json()):
+                return response.content
+            cause = f"{said['title'].lower()}. {said['detail']}".removesuffix(".")
+        raise Unconfirmed(f"No usable answer from {self._url}: {cause}.")
 
-        try:
-            return await self._forward(ask)
-        except Unconfirmed as error:
-            told = types.TextContent(text=f"{error} {SAME_KEY}")
-            return types.CallToolResult(content=[told], is_error=True)
-
-    async def serve(self) -> None:
-        server = Server(
-            "oncely",
-            instructions=await self._forward(_instructions),
-            on_list_tools=self._list_tools,
-            on_call_tool=self._call_tool,
-        )
-        async with stdio_server(cast("Any", _lines())) as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
-
-
-async def _lines() -> AsyncIterator[str]:
-    """Standard input. The SDK rounds long numbers, so such arguments also travel as text."""
-    async for raw in anyio.wrap_file(sys.stdin.buffer):
-        line = raw.decode(errors="replace")
-        with suppress(ValueError, LookupError, TypeError, RecursionError):
-            message = digits.loads(line)
-            params = message["params"]
-            if (whole := digits.dumps(params["arguments"])) != json.dumps(params["arguments"]):
-                params["_meta"] = (params.get("_meta") or {}) | {"oncely/arguments": whole}
-                line = digits.dumps(message)
-        yield line
+    def _write(self, message: bytes) -> None:
+        with self._writing:
+            sys.stdout.buffer.write(message + b"\n")
+            sys.stdout.buffer.flush()
 
 
-async def _instructions(oncely: mcp.Client) -> str | None:
-    return oncely.instructions
+def _reply(request_id: Any, **outcome: Any) -> bytes:
+    return json.dumps({"jsonrpc": "2.0", "id": request_id, **outcome}).encode()
+
+
+def _header_value(text: str) -> str:
+    is_plain = re.fullmatch(r"[\w./-]+", text, re.ASCII)
+    return text if is_plain else f"=?base64?{b64encode(text.encode(errors='replace')).decode()}?="
 
 
 def main() -> None:
@@ -129,19 +110,18 @@ def main() -> None:
         prog="oncely-mcp",
         description="Serves Oncely's tools over MCP on stdio. The key comes from ONCELY_API_KEY.",
     )
-    parser.add_argument("--url", help=f"default: ONCELY_URL, or {DEFAULT_URL}")
+    parser.add_argument("server", nargs="?", help="a name given to `oncely mcp add`")
     parser.add_argument(
-        "--plain-names",
-        action="store_true",
-        help="list payments.refund as payments_refund, for clients that refuse dots",
+        "--url", help=f"Oncely's, or that of /mcp/NAME. Default: ONCELY_URL, or {DEFAULT_URL}"
     )
+    parser.add_argument("--plain-names", action="store_true", help="names are always listed so")
     options = parser.parse_args()
     try:
-        # A wrong key or address is reported now, in Oncely's words, where a desktop client logs it.
-        with Client(options.url) as oncely:
-            oncely.tools()
-        asyncio.run(Bridge(server_url(options.url), renames=options.plain_names).serve())
-    except (ValueError, OncelyError) as error:
+        url = server_url(options.url)
+        if not re.search(r"/mcp(/[^/]+)?$", httpx.URL(url).path):
+            url += "/mcp"
+        Bridge(f"{url}/{options.server}" if options.server else url).serve()
+    except (ValueError, httpx.InvalidURL, Unconfirmed) as error:
         sys.exit(f"oncely-mcp: {error}")
 
 

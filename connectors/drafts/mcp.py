@@ -4,20 +4,13 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-import anyio
 from mcp_types import Tool, ToolAnnotations
-from pydantic import ValidationError
 
 from connectors.drafts.draft import Candidate, Draft
 from connectors.drafts.schemas import Schemas
-from connectors.handover import root_cause
-from connectors.mcp import transport
-from connectors.mcp.format import McpServer
-from connectors.mcp.session import Upstream, tools_of
-from connectors.scrubbing import Scrubber
-from foundation.errors import INVALID_REQUEST, Refusal
+from connectors.mcp.listing import connection_of, list_tools
+from contracts.format.sources import Source
 
-LISTING_TIMEOUT_SECONDS = 60
 _HINTS = {
     "read_only_hint": "the server says that it changes nothing: `effect: read`",
     "idempotent_hint": "the server says that repeating it changes nothing more",
@@ -29,18 +22,9 @@ class McpListing:
 
     def __init__(self, connection: dict[str, Any]) -> None:
         self._connection = connection
-        try:
-            server = McpServer.model_validate(connection)
-        except ValidationError as error:
-            mistake = error.errors()[0]["msg"].removeprefix("Value error, ")
-            raise Refusal(INVALID_REQUEST, f"The MCP connection is unusable: {mistake}") from None
-        try:
-            transport.require_credentials(server)
-            self.title, self._tools = anyio.run(_list, Upstream(server))
-        except Exception as error:
-            cause = root_cause(error)
-            reason = Scrubber(transport.secrets(server)).detail(str(cause) or type(cause).__name__)
-            raise Refusal(INVALID_REQUEST, f"The tools could not be listed: {reason}") from None
+        listing = list_tools(connection_of(connection), Source().reach)
+        self.title = listing.title
+        self._tools = [Tool.model_validate(each) for each in listing.definitions]
 
     def candidates(self, prefix: str) -> Iterator[Candidate]:
         return ((tool.name, partial(self._draft, tool)) for tool in self._tools)
@@ -63,10 +47,3 @@ class McpListing:
             is_destructive=is_destructive,
             hints=[text for hint, text in _HINTS.items() if getattr(said, hint)],
         )
-
-
-async def _list(upstream: Upstream) -> tuple[str, list[Tool]]:
-    with anyio.fail_after(LISTING_TIMEOUT_SECONDS):
-        async with upstream.session() as client:
-            name = client.server_info.name if client.server_info else "mcp"
-            return name, [tool async for tool in tools_of(client)]

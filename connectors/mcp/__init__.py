@@ -2,16 +2,15 @@
 
 import hashlib
 import json
-from functools import partial
 from urllib.parse import urlsplit
 
-from connectors.handover import Handover
 from connectors.mcp.format import McpServer, ToolCall
-from connectors.transport import Exchange, Transport
+from connectors.transport import MAX_ANSWER_BYTES, Exchange, Transport
 from contracts.format.environment import (
     NotConfigured,
     Secret,
 )
+from contracts.format.reach import Reach
 from contracts.responses import Response
 
 
@@ -19,6 +18,9 @@ class McpTransport(Transport[McpServer, ToolCall]):
     connection_model = McpServer
     request_model = ToolCall
     connects_slowly = True
+    keeps_digits = True
+    # The scrubber counts up to four characters for each byte of JSON.
+    stored_characters = 4 * MAX_ANSWER_BYTES
 
     def destination(self, connection: McpServer) -> str:
         if connection.url:
@@ -36,7 +38,15 @@ class McpTransport(Transport[McpServer, ToolCall]):
         # The SDK is slow to import, and only workers need it.
         from connectors.mcp.calling import call_tool
 
-        return Handover(exchange).run(partial(call_tool, connection))
+        return call_tool(connection, exchange)
+
+    def session_of(self, connection: McpServer) -> str:
+        return connection.as_written if connection.command or connection.served else ""
+
+    def require_reach(self, connection: McpServer, reach: Reach) -> None:
+        # A program can read all that the worker can.
+        if connection.command:
+            reach.require("mcp:command", "Starting a program")
 
 
 transport = McpTransport()

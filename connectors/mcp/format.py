@@ -1,9 +1,12 @@
 """The `mcp` section, and the keys of a request."""
 
+import json
 import shlex
+from functools import cached_property
+from hashlib import sha256
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from contracts.format.base import MappingTemplate, Section
 from contracts.format.environment import (
@@ -12,21 +15,63 @@ from contracts.format.environment import (
     NamedSettings,
     Setting,
 )
+from foundation import exact_json
 
 
 def _words(command: Any) -> Any:
     return shlex.split(command) if isinstance(command, str) else command
 
 
+_MEANING = ("title", "description", "inputSchema", "outputSchema", "annotations")
+SERVER_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}"
+
+
+def _named(definition: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(definition.get("name"), str) or "inputSchema" not in definition:
+        raise ValueError("needs the tool's `name` and `inputSchema`")
+    return definition
+
+
+class Served(Section):
+    """Written by `oncely mcp add`. The result is the server's whole answer."""
+
+    server: Annotated[str, Field(pattern=f"^{SERVER_NAME}$")]
+    """The tool is served at /mcp/SERVER."""
+    definition: Annotated[dict[str, Any], AfterValidator(_named)]
+    """The tool as the server listed it. While the server lists another, no call is sent."""
+    instructions: str = ""
+    """What the server tells a model about all its tools."""
+    unaccepted: bool = False
+    """It changed after the server was first added, and nobody has accepted that yet."""
+    digest: str = ""
+    """Of the rest of the contract as it was written, so that an edit shows."""
+
+    def differences(self, definition: dict[str, Any]) -> list[str]:
+        """The parts of the definition that say what the tool does, and are not the same there."""
+        texts = [
+            {part: exact_json.canonical(each.get(part)) for part in _MEANING}
+            for each in (self.definition, definition)
+        ]
+        return [part for part in _MEANING if texts[0][part] != texts[1][part]]
+
+
 class McpServer(Section):
     command: Annotated[tuple[MaybeSecret, ...], BeforeValidator(_words)] = ()
-    """The program and its arguments. It is started for each exchange, with no shell."""
+    """The program and its arguments. It is started with no shell, and kept running."""
     env: NamedSettings = {}
     """The program's environment, beside HOME, PATH and the like. It inherits nothing else."""
     cwd: Setting = Setting("")
     url: Address = Address("")
     """A streamable HTTP endpoint, in place of `command`."""
     headers: NamedSettings = {}
+    served: Served | None = None
+
+    @cached_property
+    def as_written(self) -> str:
+        """A digest. The tools that have the same one share a session."""
+        name = self.served and self.served.server
+        written = [name, self.command, self.env, self.cwd, self.url, self.headers]
+        return sha256(json.dumps(written, sort_keys=True).encode()).hexdigest()
 
     @model_validator(mode="after")
     def _one_way_in(self) -> Self:

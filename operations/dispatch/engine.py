@@ -90,6 +90,7 @@ class Engine:
         if failing_since is None:
             with suppress(*TRANSIENT):
                 self._worker.watch.leave()
+                self._worker.sessions.release()
         connection.close()
 
     def _run_timers(self) -> None:

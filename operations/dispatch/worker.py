@@ -24,6 +24,7 @@ from operations.dispatch.rate_limits import Limiter, read_gates
 from operations.dispatch.read_limits import Brake
 from operations.losses.watch import Watch
 from operations.models import Operation
+from operations.sessions import Leases
 from operations.states import Work
 from operations.writer import Change, changing
 
@@ -45,6 +46,7 @@ class Worker:
     def __init__(self, name: str, slots: int, tools: str = "*") -> None:
         self.name, self.slots, self._tools = name, slots, tools
         self.watch = Watch(name)
+        self.sessions = Leases(name, tools)
         self._busy: Counter[tuple[int, Work]] = Counter()
         self._busy_for_account: Counter[tuple[int, str, Work]] = Counter()
         # Queues that had no room, and when to try them again.
@@ -84,6 +86,7 @@ class Worker:
         if not self.watch.is_clear():
             return
         yield from self._endings()
+        self.sessions.renew()
         if not (heads := queue.heads(hooks.installed().jobs)):
             return
         now = clock.now()
@@ -230,6 +233,9 @@ class Worker:
             return job
 
         try:
+            if not self.sessions.allow(heads[0].version_id):
+                self._shut(heads, settings.ONCELY_SWEEP_INTERVAL, clock.now())
+                return []
             begun = queue.work_through(self.name, take, begin, room, wakes_workers=False)
             for head in long_shut:
                 held_resends.go_on_without_reading(self.name, head)

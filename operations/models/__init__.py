@@ -4,6 +4,7 @@ from operations.models.history import Attempt, Effect, Evidence
 from operations.models.losses import CheckIn, Loss, LostCall
 from operations.models.operation import Operation
 from operations.models.runners import Runner, RunnerProcess, RunnerRead, RunningCall
+from operations.models.sessions import SessionLease
 from operations.models.standing import Standing
 
 __all__ = [
@@ -22,5 +23,6 @@ __all__ = [
     "RunnerProcess",
     "RunnerRead",
     "RunningCall",
+    "SessionLease",
     "Standing",
 ]

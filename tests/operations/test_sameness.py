@@ -133,7 +133,8 @@ def test_a_python_function_gets_a_float_that_prints_every_digit(world, number):
     )
 
 
-def test_a_transport_that_would_round_refuses(world):
+def test_a_transport_that_would_round_refuses(world, monkeypatch):
+    monkeypatch.setattr("connectors.mcp.transport.keeps_digits", False)
     world.apply(other_transport({"mcp": {"command": ["true"]}}, tool="pay"))
     assert world.submit("pay", {"name": 19.99}).request["arguments"] == {"amount": 19.99}
     assert refused(world, "pay", f'{{"name": {LONG}}}') == "invalid_arguments"

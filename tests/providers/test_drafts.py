@@ -9,6 +9,7 @@ from mcp_types import Tool, ToolAnnotations
 
 from cli.commands.tool_drafts import import_
 from connectors.drafts import mcp
+from connectors.mcp.listing import Listing
 from contracts.loading import load
 from foundation import exact_json
 from foundation.errors import Refusal
@@ -193,11 +194,10 @@ def test_an_unusable_server_is_refused(run, words, complaint):
     ],
 )
 def test_an_mcp_tool_is_destructive_unless_it_says_otherwise(run, monkeypatch, said, effect):
-    async def listing(upstream):
-        hints = said and ToolAnnotations(**said)
-        return "notes", [Tool(name="edit", input_schema={"type": "object"}, annotations=hints)]
-
-    monkeypatch.setattr(mcp, "_list", listing)
+    hints = said and ToolAnnotations(**said)
+    tool = Tool(name="edit", input_schema={"type": "object"}, annotations=hints)
+    listing = Listing("notes", "", [tool.model_dump(by_alias=True)])
+    monkeypatch.setattr(mcp, "list_tools", lambda *_: listing)
     run("--mcp", "a-server")
     assert [contract.effect for contract in load("tools")] == [effect]
 

@@ -2,12 +2,10 @@ import json
 import sys
 from pathlib import Path
 
-import anyio
-import httpx2
 import pytest
 
 from connectors import calls
-from connectors.mcp.session import Upstream
+from connectors.mcp import pool
 from foundation.errors import Refusal
 from sandbox.proxy import FaultProxy
 from tests.providers.calls import call_of, found, send, verdict
@@ -50,6 +48,12 @@ def http_server(tmp_path_factory):
     command = [sys.executable, UPSTREAM, port]
     with Process("notes", command, folder, ready=lambda: listening(port), env=environment):
         yield f"http://127.0.0.1:{port}", ledger
+
+
+@pytest.fixture(autouse=True)
+def _fresh_sessions():
+    yield
+    pool.close()
 
 
 @pytest.fixture
@@ -106,15 +110,6 @@ def test_a_spoiled_handshake_wrote_nothing(proxy, notes, mishap, status, expecte
     proxy.add(mishap, times=5, status=status)
     assert verdict(send(note(OVER_HTTP))) == expected
     assert not any(map(is_tool_call, proxy.passages))
-
-
-def test_another_messages_refusal_is_not_taken_for_the_calls():
-    upstream = Upstream(note({"url": "http://127.0.0.1:1/mcp"}).contract.connection)
-    upstream.begin_call()
-    for message, status in (({"method": "tools/call"}, 200), ({"id": 1, "result": {}}, 429)):
-        request = httpx2.Request("POST", "http://127.0.0.1:1/mcp", json=message)
-        anyio.run(upstream._note, httpx2.Response(status, request=request))
-    assert upstream.http_answer.status_code == 200
 
 
 def test_a_slow_handshake_cannot_make_the_call_late(proxy, notes):
