@@ -9,7 +9,7 @@ from approvals import amending
 from approvals.models import Approval
 from operations.models import Operation
 from tests.machine import tools
-from tests.machine.choices import FORECASTS, STALLS, WHICH, crashes
+from tests.machine.choices import FAIR, FORECASTS, STALLS, WHICH, crashes
 from tests.machine.judge import Violation
 from tests.machine.machine import Oncely
 from tests.machine.test_machine import EXAMPLES, explore  # noqa: F401
@@ -52,12 +52,15 @@ class Amending(Oncely):
             self.judge.approved.discard(op.id)
 
     @precondition(lambda self: self.amounts)
-    @rule(which=WHICH, weather=FORECASTS, stall=STALLS)
-    def second_person_approves(self, which, weather, stall):
+    @rule(which=WHICH, weather=FORECASTS, stall=STALLS, too_late=st.booleans())
+    def second_person_approves(self, which, weather, stall, too_late):
         held = [op for op in self.operations if op.approval_id]
         amended = [at for at, op in enumerate(held) if op.tag in self.amounts]
-        self.approver_decides(amended[which % len(amended)], "approve")
+        self.approver_decides(at := amended[which % len(amended)], "approve")
         self.worker_takes_a_turn(0, 0, weather, stall, None)
+        if too_late:
+            self.the_guarantee_holds()
+            self.approver_amends(at, 30_000, None)
 
     @invariant()
     def what_was_amended_is_what_is_sent(self):
@@ -86,7 +89,20 @@ def test_the_guarantee_holds(explore, caplog):  # noqa: F811
 
 
 def test_it_catches_amending_what_may_have_been_sent(explore, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(amending, "obstacle", lambda op, approval: None)
+    obstacle = amending.obstacle
+
+    def lenient(op, approval):
+        return None if op.attempt_count and approval.is_live else obstacle(op, approval)
+
+    def amend_too_late(machine):
+        machine.agent_asks_for_much_and_it_is_amended(0, 20_001, None)
+        machine.the_guarantee_holds()
+        machine.second_person_approves(-1, FAIR, None, too_late=True)
+        machine.what_was_amended_is_what_is_sent()
+
+    monkeypatch.setattr(amending, "obstacle", lenient)
+    # So that it does not take luck to get there.
+    monkeypatch.setattr(Amending, "everything_settles_or_has_a_case", amend_too_late)
     with pytest.raises(Violation) as caught:
-        explore(200)
+        explore(20)
     assert caught.value.kind == ANOTHER_AMOUNT
