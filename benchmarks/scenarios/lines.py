@@ -114,6 +114,7 @@ def _log_rates(oncely: _InLine) -> list[float]:
     time.sleep(options.seconds)
     with oncely.lab.postgres.connect(oncely.database) as session:
         session.execute("VACUUM ANALYZE")
+        time.sleep(options.seconds)
         for _ in range(options.rounds):
             [(start,)] = session.execute("SELECT pg_current_wal_insert_lsn()::text")
             time.sleep(options.seconds)

@@ -39,10 +39,14 @@ def none_is_due():
 def test_a_b_and_a_give_two_effects_however_workers_race(world, monkeypatch, then):
     tools = [world.tool(name=f"refund.{number}") for number in range(3)]
     budget(world, by="on_behalf_of", count="1", then=then)
+    # Yesterday's call leaves a tally, which only the budget's lock keeps workers from sharing.
+    assert sent(world, 1, tools[0], on_behalf_of="a")
+    world.advance("25h")
+    world.work()
     linger_after(monkeypatch, tallies, "read")
     a, b, again = (refund(world, 1, t, on_behalf_of=w) for t, w in zip(tools, "aba", strict=True))
     race([Worker(f"worker:{n}", 2, tools[n % 3]) for n in range(6)], none_is_due)
-    assert len(world.provider.ledger.effects()) == 2
+    assert len(world.provider.ledger.effects()) == 1 + 2
     assert len(world.effects(b)) == len(world.effects(a) + world.effects(again)) == 1
 
 
