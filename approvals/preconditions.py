@@ -81,7 +81,7 @@ def read_now(operation_id: UUID) -> bool:
     job.run()
     if feedback := job.feedback():
         with suppress(Busy), changing(_READER) as change:
-            circuits.apply(change, op.tool_id, [feedback])
+            circuits.apply(change, [feedback])
     with changing(_READER) as change:
         op = change.lock(operation_id)
         if was_read := job.reading.holds is not None and op.lease_id == job.id:
