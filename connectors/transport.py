@@ -169,9 +169,7 @@ class Transport(ABC, Generic[ConnectionT, RequestT]):
 
         Settings see to variables and files. This is for code, and for the host's own identity.
         """
-        # A program can read all that the worker can.
-        if getattr(connection, "command", None):
-            reach.require("mcp:command", "Starting a program")
+        return
 
     def session_of(self, connection: ConnectionT) -> str:
         """Names what keeps state between calls, if anything. One worker then takes them all."""

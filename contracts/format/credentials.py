@@ -80,13 +80,11 @@ def spellings(secret: str) -> set[str]:
     """As it is, and as a URL, JSON or HTML may carry it."""
     forms = (secret, unquote(secret))
     escaped = (quote(form, safe, errors="replace") for form in forms for safe in ("", "/:@+=,"))
-    in_json = json.dumps(secret)[1:-1]
-    others = (
-        quote_plus(secret, errors="replace"),
-        html.escape(secret),
-        in_json.replace("/", "\\/"),
-    )
-    return {type(secret)(form) for form in (*forms, *escaped, in_json, *others)}
+    once = json.dumps(secret)[1:-1]
+    # Twice, where a detail quotes an answer that itself quotes JSON.
+    in_json = (once, once.replace("/", "\\/"), json.dumps(once)[1:-1])
+    others = (quote_plus(secret, errors="replace"), html.escape(secret))
+    return {type(secret)(form) for form in (*forms, *escaped, *in_json, *others)}
 
 
 @lru_cache(maxsize=1024)

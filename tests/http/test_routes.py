@@ -167,10 +167,12 @@ def test_a_client_certificate_is_shown_and_a_refused_one_wrote_nothing(tmp_path,
     with Demanding(tls) as server:
         http = {"base_url": server.url, "ca_file": str(ca)}
         tool = contract(http=http | {"cert_file": str(ours), "key_file": str(ours)})
-        refused = [send(contract(http=http)), send(tool)]
+        missing = send(tool)
+        assert (missing.outcome, missing.cause) == ("retry", "not_sent")
+        refused = [send(contract(http=http))]
         self_signed(ours)
         refused.append(send(tool))
-        assert [(answer.outcome, answer.cause) for answer in refused] == [UNSENT] * 3
+        assert [(answer.outcome, answer.cause) for answer in refused] == [UNSENT] * 2
         assert server.heard == []
 
         shutil.copy(accepted, ours)

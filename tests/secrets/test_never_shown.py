@@ -73,7 +73,7 @@ def refunds(partner):
 def leaks_in(places, *secrets):
     texts = {name: str(text) for name, text in places.items()}
     return {
-        name: text[max(0, at - 200) : at + 40]
+        (name, secret): text[max(0, at - 200) : at + 40]
         for name, text in texts.items()
         for secret in (MARKER, WEBHOOK_SECRET, *secrets)
         if (at := text.find(secret)) >= 0
