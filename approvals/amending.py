@@ -15,8 +15,7 @@ from contracts.spelling import suggestion
 from foundation import exact_json
 from foundation.errors import FORBIDDEN, Refusal
 from foundation.locks import lock_name
-from operations import fingerprints, payloads, planning, rendering, twins
-from operations.accounts import choosing
+from operations import account_choice, fingerprints, payloads, planning, rendering, twins
 from operations.errors import DUPLICATE_INTENT
 from operations.masking import scrub
 from operations.models import Operation
@@ -153,7 +152,7 @@ def _bind(change: Change, op: Operation, arguments: Arguments) -> None:
         detail = "A workflow's step cannot be moved to another account."
         raise Refusal(INVALID_ARGUMENTS, detail, field="arguments")
     op.account = account
-    choosing.require_usable(change, op)
+    account_choice.require_usable(change, op)
     rendering.bind(op, arguments)
     op.twin_hash = _twin_hash(op, arguments)
     op.amended_fingerprint = fingerprints.fingerprint(
@@ -167,7 +166,7 @@ def _bind(change: Change, op: Operation, arguments: Arguments) -> None:
 
 
 def _account(op: Operation, arguments: Arguments) -> str:
-    return choosing.named_by(op, payloads.scope_of(op, payloads.Payload(arguments)))
+    return account_choice.named_by(op, payloads.scope_of(op, payloads.Payload(arguments)))
 
 
 def _twin_hash(op: Operation, arguments: Arguments) -> str:

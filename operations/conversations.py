@@ -20,8 +20,7 @@ from contracts.versions import contract_of
 from foundation import clock
 from foundation.errors import Refusal
 from foundation.locks import lock_name
-from operations import fingerprints, submission, twins
-from operations.accounts import choosing
+from operations import account_choice, fingerprints, submission, twins
 from operations.mcp_servers import served_as
 from operations.models import ModelCall, Operation
 from operations.requests import Conversation, Submission, checked_key
@@ -157,7 +156,7 @@ class _Call:
         if earlier := self._repeats(fingerprint):
             with changing(self.agent.label) as change:
                 op = change.lock(earlier.operation_id)
-                choosing.require_permitted(self.agent, op)
+                account_choice.require_permitted(self.agent, op)
                 submission.count_repeat(change, op, "twin_refused")
             if self.key:
                 self._record(op, is_repeat=True).save()

@@ -9,8 +9,7 @@ from contracts.errors import INVALID_ARGUMENTS
 from contracts.format.environment import NotConfigured
 from contracts.templates import Scope, Template, TemplateFailure, as_text
 from foundation.errors import INVALID_REQUEST, Refusal
-from operations import fingerprints, payloads
-from operations.accounts import choosing
+from operations import account_choice, fingerprints, payloads
 from operations.models import Operation
 
 _LONGEST_HEADLINE = 500
@@ -38,7 +37,7 @@ def bind(op: Operation, arguments: dict[str, Any]) -> None:
 
 
 def _bind_account(op: Operation, scope: Scope) -> None:
-    account, is_chosen = choosing.named_by(op, scope), op.account or op.audit_seq
+    account, is_chosen = account_choice.named_by(op, scope), op.account or op.audit_seq
     if is_chosen and account != op.account:
         was, now = (f"the account {n!r}" if n else "no account" for n in (op.account, account))
         detail = f"It was submitted for {was}, and would now be sent for {now}."

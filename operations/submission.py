@@ -17,8 +17,7 @@ from contracts.versions import contract_of
 from foundation.errors import FORBIDDEN, INVALID_REQUEST, Refusal
 from foundation.ids import new_id
 from foundation.rows import fetch
-from operations import access, fingerprints, identifiers, planning, rendering, twins
-from operations.accounts import choosing
+from operations import access, account_choice, fingerprints, identifiers, planning, rendering, twins
 from operations.errors import IDEMPOTENCY_CONFLICT, TOOL_RETIRED, UNKNOWN_TOOL
 from operations.losses import repeats
 from operations.models import LostCall, ModelCall, Operation
@@ -174,8 +173,11 @@ def draft(
 def admit(change: Change, drafted: Draft) -> Operation:
     """Adds it to `change` and plans it. A Refusal leaves `change` as it was."""
     op, arguments, lost = drafted
-    if not lost:
-        choosing.require_usable(change, op)
+    if lost:
+        # It may have been sent, though the database has lost its account too.
+        account_choice.require_permitted(op.requester, op)
+    else:
+        account_choice.require_usable(change, op)
     # An offset is already unique to its effect, and may well look like an earlier one.
     if op.parent_id is None and not lost:
         op.twin_id = twins.twin_of(change, op, arguments)
@@ -208,7 +210,7 @@ def replay(agent: Principal, tool: CurrentTool, key_hash: str, request: Submissi
         found = change.lock_all(Operation.objects.filter(key_hash=key_hash))
         op = found[0] if found else change.lock(_asked_by_model(agent, key_hash, request))
         if op.tool_id == tool.id and is_repeat(op, request):
-            choosing.require_permitted(agent, op)
+            account_choice.require_permitted(agent, op)
             count_repeat(change, op, "replayed")
             return op
         change.event(op, "key_conflict", tool=request.tool)

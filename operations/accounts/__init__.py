@@ -1,1 +1,1 @@
-"""An operation's account: choosing it, keeping to it, and what follows when it changes."""
+"""What follows for operations when an account is set or removed."""

@@ -16,8 +16,7 @@ from contracts.schemas import time_limit
 from contracts.versions import contract_of
 from foundation import exact_json
 from foundation.errors import INVALID_REQUEST, Refusal
-from operations import fingerprints, payloads, rendering, submission
-from operations.accounts import choosing
+from operations import account_choice, fingerprints, payloads, rendering, submission
 from operations.errors import IDEMPOTENCY_CONFLICT
 from operations.masking import scrub
 from operations.models import Operation
@@ -142,10 +141,10 @@ def _try_later_steps(
             arguments, references = rehearse(trial.contract, written, request.names[:position])
             if not references:
                 rendering.bind(trial, arguments)
-            elif not choosing.depends_on(trial.contract, [each.at for each in references]):
+            elif not account_choice.depends_on(trial.contract, [each.at for each in references]):
                 scope = payloads.scope_of(trial, payloads.Payload(arguments))
-                trial.account = choosing.named_by(trial, scope)
-            choosing.require_usable(change, trial)
+                trial.account = account_choice.named_by(trial, scope)
+            account_choice.require_usable(change, trial)
         yield trial.account
 
 
