@@ -34,9 +34,9 @@ def json_lines(events: QuerySet[Event], version_of: VersionOf) -> Iterator[str]:
 
 
 def csv_lines(events: QuerySet[Event], version_of: VersionOf) -> Iterator[str]:
-    yield _csv_line([*COLUMNS, "contract_version"])
+    yield csv_line([*COLUMNS, "contract_version"])
     for event in in_pages(events):
-        yield _csv_line((_record(event, version_of) | {"data": json.dumps(event.data)}).values())
+        yield csv_line((_record(event, version_of) | {"data": json.dumps(event.data)}).values())
 
 
 FORMATS = {"jsonl": json_lines, "csv": csv_lines}
@@ -68,7 +68,7 @@ def _record(event: Event, version_of: VersionOf) -> dict[str, Any]:
     return record | {"contract_version": version_of(event)}
 
 
-def _csv_line(values: Iterable[Any]) -> str:
+def csv_line(values: Iterable[Any]) -> str:
     line = io.StringIO()
     # An apostrophe keeps a spreadsheet from running the cell as a formula.
     csv.writer(line).writerow(

@@ -12,5 +12,6 @@ import console.callbacks
 import console.cases.pages
 import console.home.page
 import console.operations.pages
+import console.statements
 import console.tools.pages
 import console.workflows  # noqa: F401

@@ -83,6 +83,8 @@ tests:
       - {series: 'oncely_oldest_operation_seconds{job="oncely",tenant="default",tool="pay",state="compensating"}', values: 20000+0x70}
       - {series: 'oncely_oldest_operation_seconds{job="oncely",tenant="default",tool="pay",state="awaiting_approval"}', values: 20000+0x70}
       - {series: 'oncely_cases_overdue{job="oncely",tenant="default",tool="pay",priority="urgent"}', values: 1+0x70}
+      - {series: 'oncely_statement_differences{job="oncely",tenant="default",tool="pay",kind="untagged"}', values: 1+0x70}
+      - {series: 'oncely_statement_overdue_seconds{job="oncely",tenant="default",tool="pay"}', values: 20000+0x70}
       - {series: 'oncely_cases_overdue{job="oncely",tenant="default",tool="pay",priority="low"}', values: 1+0x70}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -101,3 +103,5 @@ tests:
           - {labels: '{alertname="OncelyApprovalWaiting"}', value: 1}
           - {labels: '{alertname="OncelyUrgentCaseOverdue"}', value: 1}
           - {labels: '{alertname="OncelyCaseOverdue"}', value: 1}
+          - {labels: '{alertname="OncelyStatementDiffers"}', value: 1}
+          - {labels: '{alertname="OncelyBooksNotClosed"}', value: 1}

@@ -111,6 +111,16 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "{{ $labels.tool }}: a case is past its service target."
+      - alert: OncelyStatementDiffers
+        expr: max by (job, tenant, tool) (oncely_statement_differences) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.tool }}: the provider's statement differs from Oncely's records."
+      - alert: OncelyBooksNotClosed
+        expr: max by (job, tenant, tool) (oncely_statement_overdue_seconds) > 10800
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.tool }}: a complete statement is over 3 hours late."
       - alert: OncelyApprovalWaiting
         expr: >
           max by (job, tenant, tool)

@@ -65,7 +65,7 @@ def judge(
 ) -> Knowledge:
     """Draws the conclusions of a look at a settled operation, and ends the looks when it can."""
     is_due, found = began >= shown_by(op), bool(finding.observations)
-    expects_it = could_see and _provider_showed_it(known) and not was_changed_since(op)
+    expects_it = could_see and _provider_showed_it(known) and not _was_changed_since(op)
     missed_it = expects_it and not found and (finding.complete or finding.near_miss)
     # Any later object may have a like value. Only a tag shows a twin.
     by_tag = op.contract.lookup and op.contract.lookup.is_by_tag
@@ -113,10 +113,9 @@ def _skips_a_number(op: Operation, finding: Finding) -> bool:
     return 0 < len(missing) < op.attempt_count
 
 
-def was_changed_since(op: Operation) -> bool:
+def _was_changed_since(op: Operation) -> bool:
     """A later call on the same target may have undone what the lookup looks for."""
-    if not (op.target_hash and op.first_attempt_at):
-        return False
-    return Operation.objects.filter(
+    later = Operation.objects.filter(
         target_hash=op.target_hash, target_hash__gt="", first_attempt_at__gt=op.first_attempt_at
-    ).exists()
+    )
+    return bool(op.target_hash) and later.exists()

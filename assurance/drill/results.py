@@ -22,6 +22,7 @@ class Check(StrEnum):
     PAGING = auto()
     CHANGED = auto()
     STATUS = auto()
+    STATEMENT = auto()
     COMPENSATION = auto()
     LOST_REQUEST = auto()
     LOST_ANSWER = auto()
@@ -45,6 +46,7 @@ CLAIMS = {
     Check.PAGING: "The lookup finds an effect beyond the first page",
     Check.CHANGED: "The lookup finds an object that has since changed",
     Check.STATUS: "The status read shows the effect",
+    Check.STATEMENT: "The statement lists the effect, with its tag and its id",
     Check.COMPENSATION: "The compensation goes through",
 }
 FAULTS = {
@@ -87,6 +89,7 @@ def checks_for(contract: Contract) -> list[Check]:
         Check.CHANGED: proves_absence and (contract.compensation or state_asked_for(contract)),
         Check.ABSENCE: lookup,
         Check.STATUS: writes and contract.status,
+        Check.STATEMENT: writes and contract.statement,
         Check.COMPENSATION: writes and contract.compensation,
         Check.LOOKUP_OUTAGE: lookup,
     }

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from django.db import connection
 
-from assurance.drill import claims, faults, lists, lookups
+from assurance.drill import claims, faults, lists, lookups, statements
 from assurance.drill.plan import Plan
 from assurance.drill.results import Check, Result, Verdict
 from assurance.drill.trial import Ended, Refuted, Trial
@@ -25,12 +25,13 @@ _CLAIMS: dict[Check, Callable[[Trial], claims.Outcome]] = {
     Check.PAGING: lists.past_the_first_page,
     Check.CHANGED: lists.after_a_change,
     Check.STATUS: claims.status,
+    Check.STATEMENT: statements.lists_the_effect,
     Check.COMPENSATION: claims.compensation,
 }
 # Checks mostly wait, but a provider's sandbox tends to have a low rate limit.
 _AT_ONCE = 6
 # These wait out a timeout, so they start first. Paging makes the most calls, and starts last.
-_SLOW = (Check.CRASH_BEFORE, Check.CRASH_AFTER, Check.LATE_REQUEST)
+_SLOW = (Check.CRASH_BEFORE, Check.CRASH_AFTER, Check.LATE_REQUEST, Check.STATEMENT)
 
 
 def run(plan: Plan, checks: Sequence[Check]) -> Iterator[Result]:

@@ -17,6 +17,7 @@ from notifications.models import Channel
 from operations.dispatch import queue
 from operations.models import Incident, Operation, Pause
 from operations.states import SETTLED, State, Work
+from reconciliation.statements import progress
 from recovery.models import Case, Priority
 from tenants.models import Tenant
 
@@ -27,6 +28,7 @@ def collect(tools: Tools, now: datetime) -> Iterator[Metric]:
     yield from _unsettled(tools, now)
     yield from _controls(tools, now)
     yield from _cases(tools, now)
+    yield from _statements(tools, now)
     yield from _health(now)
 
 
@@ -105,6 +107,23 @@ def _cases(tools: Tools, now: datetime) -> Iterator[Metric]:
         "Open cases that are past their service target.",
         labels,
         ((values, overdue) for values, _, overdue in found),
+    )
+
+
+def _statements(tools: Tools, now: datetime) -> Iterator[Metric]:
+    counts = progress.open_differences().values_list("books__tool", "kind").annotate(n=Count("*"))
+    yield _gauge(
+        "statement_differences",
+        "Differences from the provider's statement that are open.",
+        (*TOOL_LABELS, "kind"),
+        (((*tools[tool_id], kind), count) for tool_id, kind, count in counts),
+    )
+    due = ((each.tool.pk, each.due_at) for each in progress.of_tools(Tool.objects.all()))
+    yield _gauge(
+        "statement_overdue_seconds",
+        "How long ago the books should have been closed further, for the account most behind.",
+        TOOL_LABELS,
+        ((tools[tool_id], _since(at, now)) for tool_id, at in due if at),
     )
 
 

@@ -6,7 +6,6 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import click
-from django.conf import settings
 
 from cli.commands.options import duration_option, tenant_option
 from contracts.models import Tool
@@ -90,12 +89,7 @@ def _accounts(tool: Tool, named: str | None, since: timedelta) -> list[str]:
 
 
 def _explain(tool: Tool, account: str | None, object_id: str, why: str) -> None:
-    rows = Difference.objects.filter(
-        books__tool=tool,
-        books__environment=settings.ONCELY_ENVIRONMENT,
-        status=Difference.Status.OPEN,
-        object_id=object_id,
-    )
+    rows = differences.of_tool(tool).filter(status=Difference.Status.OPEN, object_id=object_id)
     rows = rows.filter(books__account=account) if account else rows
     if len(set(rows.values_list("books", "place"))) > 1:
         raise click.ClickException(

@@ -6,6 +6,7 @@ from hashlib import sha256
 from typing import Any
 from uuid import UUID
 
+from django.conf import settings
 from django.db.models import Count, Max, QuerySet
 
 from contracts.answers import Outcome
@@ -26,6 +27,10 @@ from tenants import trail
 Kind, Status = Difference.Kind, Difference.Status
 
 LONGEST_EXPLANATION = 2000
+FIELDS = (
+    *("id", "kind", "object_id", "account", "list", "operation", "case", "detail", "status"),
+    *("found_at", "seen_at", "explained_by", "explanation"),
+)
 # A second effect is still there once its case is closed, so that one needs explaining.
 _DECIDED_IN_A_CASE = (Kind.MISSING, Kind.LATE_EFFECT, Kind.CONTRADICTION)
 
@@ -131,7 +136,7 @@ def explain(actor: str, tool: Tool, ids: Iterable[int], explanation: str) -> int
         detail = f"Explain it in 1 to {LONGEST_EXPLANATION:,} characters of text."
         raise Refusal(INVALID_REQUEST, detail, field="explanation")
     with changing(actor) as change:
-        still_open = Difference.objects.filter(pk__in=ids, books__tool=tool, status=Status.OPEN)
+        still_open = of_tool(tool).filter(pk__in=ids, status=Status.OPEN)
         rows = list(still_open.order_by("id").select_for_update(of=["self"]))
         Difference.objects.filter(pk__in=[each.pk for each in rows]).update(
             status=Status.EXPLAINED,
@@ -153,20 +158,18 @@ def end_incident(change: Change, books: Books) -> None:
         close_incidents(change, books.tool_id, Incident.Kind.UNKNOWN_TAG, account=books.account)
 
 
+def of_tool(tool: Tool) -> QuerySet[Difference]:
+    environment = settings.ONCELY_ENVIRONMENT
+    return Difference.objects.filter(books__tool=tool, books__environment=environment)
+
+
 def describe(difference: Difference) -> dict[str, Any]:
     op = difference.operation
-    return {
-        "id": difference.pk,
-        "kind": difference.kind,
-        "object_id": difference.object_id,
-        "account": difference.books.account or None,
-        "list": difference.place or None,
-        "operation": str(op.id) if op else None,
-        "case": str(op.case_id) if op and op.case_id else None,
-        "detail": difference.detail,
-        "status": difference.status,
-        "found_at": timestamp(difference.found_at),
-        "seen_at": timestamp(difference.seen_at),
-        "explained_by": difference.explained_by or None,
-        "explanation": difference.explanation or None,
+    values = vars(difference) | {
+        "account": difference.books.account,
+        "list": difference.place,
+        "operation": op and str(op.id),
+        "case": op and op.case_id and str(op.case_id),
+        **{name: timestamp(getattr(difference, name)) for name in ("found_at", "seen_at")},
     }
+    return {name: values[name] or None for name in FIELDS}

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from enum import Enum, auto
 
+from django.db.models import Q
+
 from connectors import calls, lookups, reads
 from connectors.calls import Call
 from connectors.scrubbing import Scrubber
@@ -17,7 +19,6 @@ from operations.states import OFFSETTING, EffectStatus
 from operations.transitions import Trigger
 from operations.writer import Change
 from reconciliation import ownership
-from reconciliation.spot_checks import was_changed_since
 from reconciliation.statements.comparing import Comparison, Kind
 from reconciliation.statements.turns import Turn
 from reconciliation.webhooks import admit_it_was_sent
@@ -32,7 +33,16 @@ class Reply(Enum):
 
 
 def may_have_changed(op: Operation) -> bool:
-    return bool(op.compensation_id) or op.state in OFFSETTING or was_changed_since(op)
+    """By an offset, or by a later call on its target that did not make an object of its own."""
+    if op.compensation_id or op.state in OFFSETTING:
+        return True
+    if not (op.target_hash and op.first_attempt_at):
+        return False
+    later = Operation.objects.filter(
+        target_hash=op.target_hash, target_hash__gt="", first_attempt_at__gt=op.first_attempt_at
+    )
+    on_its_object = Q(effects__object_id__in=list(op.known.objects))
+    return later.filter(~Q(tool=op.tool_id) | on_its_object).exists()
 
 
 def went_to(op: Operation, contract: Contract, destination: str) -> bool:

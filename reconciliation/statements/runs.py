@@ -21,7 +21,7 @@ from foundation.errors import INVALID_REQUEST, Refusal
 from foundation.shapes import timestamp
 from operations import credentials
 from operations.incidents import close_incidents, open_incident
-from operations.models import Effect, Incident, Operation
+from operations.models import Incident, Operation
 from operations.writer import changing
 from reconciliation.models import Books, Difference
 from reconciliation.statements import differences
@@ -95,11 +95,6 @@ def accounts_of(tool: Tool, since: datetime) -> list[str]:
     }
     existing = accounts.list_accounts(tool.tenant_id).values_list("name", flat=True)
     return sorted(used.intersection(existing))
-
-
-def has_moved_since(books: Books, moment: datetime) -> bool:
-    own = {"operation__tool": books.tool_id, "operation__environment": books.environment}
-    return Effect.objects.filter(seen_at__gt=moment, **own).exists()
 
 
 def reconcile(books: Books, since: timedelta, *, trusts: bool = False) -> Result:

@@ -14,9 +14,9 @@ from contracts.models import Tool
 from contracts.versions import contract_of
 from foundation import bounds, clock
 from foundation.database import TRANSIENT, cause_of
-from reconciliation.models import Books
 from reconciliation.statements import runs
 from reconciliation.statements.periods import settle_of
+from reconciliation.statements.progress import is_finished
 
 logger = logging.getLogger(__name__)
 
@@ -29,14 +29,6 @@ _SECONDS_TO_STOP = 2
 def interval_of(tool: Tool) -> timedelta | None:
     statement = contract_of(tool.current_id).statement
     return statement.every if statement else None
-
-
-def is_finished(books: Books) -> bool:
-    """A retired tool's books are read until they are closed past its last move."""
-    tool = books.tool
-    if not (tool.retired_at and books.closed_until and books.closed_until > tool.retired_at):
-        return False
-    return not runs.has_moved_since(books, books.closed_until)
 
 
 class Schedule:

@@ -38,7 +38,7 @@ _WHY = {
     "partial_effect": "The provider did only a part of what was asked.",
     "duplicate_effect": "The provider shows more than one effect for this one operation.",
     "conflicting_evidence": "Two pieces of evidence disagree about the same object.",
-    "effect_missing": "It was reported done, but a complete lookup does not find it.",
+    "effect_missing": "It was reported done, but a complete lookup or statement does not show it.",
     "effect_reversed": "It was reported done, and the provider now says otherwise.",
     "late_effect": "It was reported to have done nothing, and the provider now shows an effect.",
     "unexpected_object": (

@@ -11,6 +11,7 @@ from assurance.overview import counting
 from audit.models import Event
 from notifications.callbacks import services as callbacks
 from operations import pauses
+from reconciliation.statements import differences, runs
 from recovery.cases import claims, proposals
 from recovery.models import Case, Remedy
 from recovery.workflows import starting
@@ -77,12 +78,20 @@ def build_estate(world, operator) -> dict:
         "next_version": free.version + 1,
         "event": Event.objects.get(chain=done.pk, seq=1).pk,
         "budget": budgets.set_budget(tenant, wish).pk,
+        "difference": _difference(done.tool).pk,
         "account": account.pk,
         "account_name": account.name,
         "provider": world.sandbox.url,
         "endpoint": callbacks.add(tenant.pk, "test", f"{world.sandbox.url}/{MARK}hook")[0].pk,
         **_principals(world, agent, person),
     }
+
+
+def _difference(tool):
+    books, kind = runs.books_of(tool), differences.Kind.UNTAGGED
+    difference = differences.drafted(books, books.opened_at, kind, f"{MARK}object", "By hand.")
+    difference.save()
+    return difference
 
 
 def _principals(world, agent, person) -> dict:

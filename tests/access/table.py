@@ -152,6 +152,13 @@ CONSOLE = [
     get("admin/assessment/", OPERATOR | AUDITOR | ADMIN),
     get("admin/assessment/markdown/", OPERATOR | AUDITOR | ADMIN),
     *under(
+        "admin/statements/",
+        get("", PEOPLE),
+        get("<int:tool_id>/", PEOPLE, "tool"),
+        get("<int:tool_id>/csv/", PEOPLE, "tool"),
+        post("<int:tool_id>/explain/", OPERATOR, "tool", id="{difference}", explanation="By hand"),
+    ),
+    *under(
         "admin/operations/operation/",
         *pages(PEOPLE, "done", "?q=run-1", "?state=succeeded&tool={tool_name}"),
         *(

@@ -24,6 +24,7 @@ _RULES: tuple[Callable[[ToolFacts], Iterator[ReviewFinding]], ...] = (
     authority.new_key_new_effect,
     authority.unchecked_by_people,
     outcomes.weak_lookup,
+    outcomes.open_books,
     outcomes.pending_for_ever,
     outcomes.broken_compensation,
     authority.nobody_to_recover,

@@ -9,6 +9,7 @@ from assurance.drill.plan import reads_the_tag
 from contracts.answers import Outcome
 from contracts.format import Guarantee
 from operations import standing
+from reconciliation.statements import progress
 
 # A gateway gives these when it has passed the request on and heard nothing back.
 _GATEWAY_STATUSES = frozenset({502, 504})
@@ -67,6 +68,14 @@ def weak_lookup(tool: ToolFacts) -> Iterator[ReviewFinding]:
         yield finding("provider_forgets", Severity.RISK, tool=tool)
     if not contract.call.object_id:
         yield finding("no_object_id", Severity.ADVICE)
+
+
+def open_books(tool: ToolFacts) -> Iterator[ReviewFinding]:
+    if tool.writes and tool.contract.lookup and not tool.contract.statement:
+        yield finding("no_statement", Severity.ADVICE)
+    for books in progress.of_tools([tool.version.tool]):
+        if books.differences or books.incomplete:
+            yield finding("open_books", Severity.RISK, Basis.OBSERVED, books=books)
 
 
 def pending_for_ever(tool: ToolFacts) -> Iterator[ReviewFinding]:
