@@ -28,6 +28,7 @@ from benchmarks.scenarios import (
     runner_calls,
     scaling,
     speed,
+    statement,
     waiters,
 )
 from benchmarks.systems.catalog import SYSTEMS
@@ -49,6 +50,7 @@ SCENARIOS: dict[str, Step] = {
     "history": history.measure,
     "faults": faults.measure,
     "memory": memory.measure,
+    "statement": statement.measure,
 }
 ON_REQUEST: dict[str, Step] = {"cost": cost.measure, "prepare": history.prepare}
 FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)

@@ -33,11 +33,14 @@ STILL_LINES = "Bytes of log a second while nothing happens, by calls waiting"
 SCALING = "Draining to a 200 ms provider, by workers"
 RATE, BUSY = "settled per second", "% of the cores in use"
 
+STATEMENT = "A statement, by its objects"
+STATEMENT_SECONDS, STATEMENT_MEMORY = "seconds", "most memory, MB"
 MEMORY = "Resident megabytes of `oncely up`, by operations settled"
 RESIDENT = "resident"
 
 # Their columns are sizes that are compared with each other, so a run replaces them whole.
 SERIES = {
+    STATEMENT,
     HISTORY_RATE,
     HISTORY_SWEEPS,
     HISTORY_PAGES,

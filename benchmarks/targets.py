@@ -28,7 +28,7 @@ class Target:
 
 def judge_targets(results: Results) -> list[Target]:
     groups = (_against_rivals, _history, _dead_tool, _idle, _backlogs, _waiters, _scaling, _memory)
-    return [target for group in groups for target in group(results)]
+    return [target for group in (*groups, _statement) for target in group(results)]
 
 
 def _against_rivals(results: Results) -> Iterator[Target]:
@@ -108,6 +108,14 @@ def _memory(results: Results) -> Iterator[Target]:
     yield Target("Memory of `oncely up`", 300, False, max(readings.values(), default=None), "MB")
     readings.pop("0", None)  # Threads and caches are made on first use.
     yield Target("Memory, by operations settled", 1.05, False, *_last_to_first(readings))
+
+
+def _statement(results: Results) -> Iterator[Target]:
+    seconds = results.medians(tables.STATEMENT, tables.STATEMENT_SECONDS)
+    yield Target("A statement of 100,000 objects", 60, False, seconds.get("100,000"), "seconds")
+    yield Target("Its time, with ten times the objects", 12, False, *_last_to_first(seconds))
+    megabytes = results.medians(tables.STATEMENT, tables.STATEMENT_MEMORY)
+    yield Target("Its memory, with ten times the objects", 1.1, False, *_last_to_first(megabytes))
 
 
 def _worst(candidates: list[tuple[float, str]], at_least: bool) -> tuple[float | None, str]:

@@ -7,7 +7,7 @@ from django.core.exceptions import BadRequest, PermissionDenied
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_http_methods, require_safe
 
 from audit.exports import csv_line
 from console.frame.navigation import Entry, Section, page
@@ -36,10 +36,12 @@ def statements(request: HttpRequest) -> HttpResponse:
 
 
 @page("statements/<int:tool_id>/", "statement")
-@require_safe
+@require_http_methods(["GET", "HEAD", "POST"])
 def statement(request: HttpRequest, tool_id: int) -> HttpResponse:
     scope = Scope.of(request)
     tool = _tool(scope, tool_id)
+    if request.method == "POST":
+        return _explain(request, tool)
     if not (found := progress.of_tools([tool])):
         raise Http404
     [books], is_closed = found, request.GET.get("show") == "closed"
@@ -66,21 +68,20 @@ def statement(request: HttpRequest, tool_id: int) -> HttpResponse:
     )
 
 
-@page("statements/<int:tool_id>/explain/", "statement_explain")
-@require_POST
-def explain(request: HttpRequest, tool_id: int) -> HttpResponse:
-    tool = _tool(Scope.of(request), tool_id)
-    if not allowed(request, Action.OPERATE, tool_id):
+def _explain(request: HttpRequest, tool: Tool) -> HttpResponse:
+    if not allowed(request, Action.OPERATE, tool.pk):
         raise PermissionDenied
     ids, text = set(map(_number, request.POST.getlist("id"))), request.POST.get("explanation", "")
     with refusal_as_message(request):
         if not ids:
             raise Refusal(INVALID_REQUEST, "Tick the differences that this explains.")
         if not (done := differences.explain(person_of(request).label, tool, ids, text)):
-            raise Refusal(INVALID_REQUEST, "What you ticked is no longer open, so nothing was done.")
+            raise Refusal(
+                INVALID_REQUEST, "What you ticked is no longer open, so nothing was done."
+            )
         rest = f" {len(ids) - done} had been closed meanwhile." if done < len(ids) else ""
         messages.success(request, f"Explained {done} difference{'s' * (done > 1)}.{rest}")
-    return redirect("admin:statement", tool_id)
+    return redirect("admin:statement", tool.pk)
 
 
 @page("statements/<int:tool_id>/csv/", "statement_csv")

@@ -33,6 +33,11 @@ class Comparison:
     # A listed object was taken for one that the answer gave another id.
     is_by_guess: bool = False
 
+    def settle_nothing(self) -> None:
+        """For a statement that shows that there is an object, and not whether all was done."""
+        if not self.differences:
+            self.evidence = [replace(each, outcome=Outcome.UNKNOWN) for each in self.evidence]
+
 
 def word_for(outcome: str) -> str:
     return _WORDS.get(Outcome(outcome), str(outcome))

@@ -228,7 +228,7 @@ class Judge:
         return list(by_id.values())
 
     def _compare(self, op: Operation) -> Comparison:
-        return compare(
+        comparison = compare(
             op.known,
             op.state,
             op.attempt_count,
@@ -237,6 +237,10 @@ class Judge:
             same_ids=self._books.has_the_same_ids,
             may_have_changed=effects.may_have_changed(op),
         )
+        may_be_partial = any(rule.outcome is Outcome.PARTIAL for rule in op.contract.call.outcomes)
+        if may_be_partial and Outcome.PARTIAL not in self._told_apart:
+            comparison.settle_nothing()
+        return comparison
 
     def _drafts(self, op: Operation, comparison: Comparison) -> list[Difference]:
         place = self._sheet.lines_of(op.id)[0].place

@@ -156,7 +156,7 @@ CONSOLE = [
         get("", PEOPLE),
         get("<int:tool_id>/", PEOPLE, "tool"),
         get("<int:tool_id>/csv/", PEOPLE, "tool"),
-        post("<int:tool_id>/explain/", OPERATOR, "tool", id="{difference}", explanation="By hand"),
+        post("<int:tool_id>/", OPERATOR, "tool", id="{difference}", explanation="By hand"),
     ),
     *under(
         "admin/operations/operation/",

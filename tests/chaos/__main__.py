@@ -32,7 +32,7 @@ def main(count, seed, pause, ignore_keys):
         result = run(home, **options, progress=status.update)
     verdict = Verdict(result.record)
     _report(result, verdict)
-    if not (verdict.passed and result.audit_intact):
+    if result.books.faults or not (verdict.passed and result.audit_intact):
         raise click.ClickException(f"Failed with seed {seed}.")
     shutil.rmtree(home)
 
@@ -56,11 +56,12 @@ def _report(result: Run, verdict: Verdict):
         "doubtful keyed and verified": verdict.doubtful,
         "  settled without a person": verdict.self_settled,
         **{name: len(stories) for name, stories in verdict.faults.items()},
+        **result.books.figures,
     }
     for name, number in rows.items():
         click.echo(f"{name:<40}{number:>8,}")
     click.echo(f"{'audit chains':<40}{'intact' if result.audit_intact else 'BROKEN':>8}")
-    for name, stories in verdict.faults.items():
+    for name, stories in (verdict.faults | {"statements": result.books.faults}).items():
         for story in stories[:EXAMPLES_SHOWN]:
             click.echo(f"{name}: {story}")
 

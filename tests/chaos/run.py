@@ -17,6 +17,7 @@ from sandbox.server import Sandbox
 from sandbox.tokens import SharedProvider
 from tests.accounts.chaos import Shops
 from tests.chaos import plan
+from tests.chaos.books import Books, close_books
 from tests.chaos.commits import CommitLoser
 from tests.chaos.crowd import Agents, Approver, Operators
 from tests.chaos.havoc import Havoc
@@ -43,6 +44,7 @@ class Run:
     faulty_calls: int
     seconds: float
     audit_intact: bool
+    books: Books
 
 
 def run(home, *, count, seed, pause, ignore_keys=False, progress=lambda text: None) -> Run:
@@ -130,6 +132,7 @@ def run(home, *, count, seed, pause, ignore_keys=False, progress=lambda text: No
             sum(call.fault is not Fault.NONE for call in provider.calls),
             time.monotonic() - began,
             stack.cli("audit", "verify", check=False).returncode == 0,
+            close_books(stack, provider),
         )
 
 

@@ -14,6 +14,7 @@ def test_a_short_run_is_safe(tmp_path):
     verdict = Verdict(result.record)
     assert verdict.safe, verdict.faults
     assert result.audit_intact
+    assert result.books.operations > 100 and not result.books.faults, result.books
     assert result.losses_noticed and result.record.lost_keys
     assert verdict.doubtful > 10
     functions = [each.charge for each in result.record.intents if each.tool == FUNCTION]

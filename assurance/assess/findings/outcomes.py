@@ -9,10 +9,13 @@ from assurance.drill.plan import reads_the_tag
 from contracts.answers import Outcome
 from contracts.format import Guarantee
 from operations import standing
+from operations.models import Incident
 from reconciliation.statements import progress
 
 # A gateway gives these when it has passed the request on and heard nothing back.
 _GATEWAY_STATUSES = frozenset({502, 504})
+# `open_books` tells of these.
+_OF_A_STATEMENT = (Incident.Kind.UNKNOWN_TAG, Incident.Kind.STATEMENT_DOUBTED)
 
 
 def no_way_to_know(tool: ToolFacts) -> Iterator[ReviewFinding]:
@@ -52,7 +55,7 @@ def withdrawn_claims(tool: ToolFacts) -> Iterator[ReviewFinding]:
 
 def incidents(tool: ToolFacts) -> Iterator[ReviewFinding]:
     for incident in tool.incidents:
-        if incident.kind not in standing.INCIDENTS.values():
+        if incident.kind not in (*standing.INCIDENTS.values(), *_OF_A_STATEMENT):
             yield finding("incident", Severity.RISK, incident=incident)
 
 
@@ -75,7 +78,7 @@ def open_books(tool: ToolFacts) -> Iterator[ReviewFinding]:
         yield finding("no_statement", Severity.ADVICE)
     for books in progress.of_tools([tool.version.tool]):
         if books.differences or books.incomplete:
-            yield finding("open_books", Severity.RISK, Basis.OBSERVED, books=books)
+            yield finding("open_books", Severity.RISK, Basis.CONFIRMED, books=books)
 
 
 def pending_for_ever(tool: ToolFacts) -> Iterator[ReviewFinding]:

@@ -45,7 +45,7 @@ lookup:
   items: response.json
   match: "'<!-- oncely:' ~ operation.tag in item.body"
   # Anyone can copy a marker. An app's token may not ask who it is, and is no person.
-  author:
+  author: &author
     path: /user
     match: >-
       item.user.type != 'User' if response.status in [403, 404]
@@ -54,6 +54,15 @@ lookup:
   next: {page: "{{ page + 1 }}"}
   # GitHub promises no bound, and its lists have been seen to lag by minutes.
   settle: 15m
+statement:
+  # Read for each repository that calls have gone to. `since` goes by the last change.
+  path: "/repos/{{ args.owner }}/{{ args.repo }}/issues/comments"
+  query: {since: "{{ period.start | isotime }}", sort: created, direction: asc, per_page: 100}
+  items: response.json
+  author: *author
+  tag: item.body.split('<!-- oncely:')[1:]
+  more: "'next' in response.links"
+  next: {page: "{{ page + 1 }}"}
 
 compensation:
   tool: github.delete_comment

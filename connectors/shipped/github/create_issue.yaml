@@ -64,7 +64,7 @@ lookup:
   items: response.json
   match: "'<!-- oncely:' ~ operation.tag in item.body and not item.pull_request"
   # Anyone can copy a marker. An app's token may not ask who it is, and is no person.
-  author:
+  author: &author
     path: /user
     match: >-
       item.user.type != 'User' if response.status in [403, 404]
@@ -92,6 +92,18 @@ lookup:
     - {when: item.updated_at == item.created_at, is: partial}
   # GitHub promises no bound, and its lists have been seen to lag by minutes.
   settle: 15m
+statement:
+  # Read for each repository that calls have gone to. `since` goes by the last change.
+  path: "/repos/{{ args.owner }}/{{ args.repo }}/issues"
+  query: {state: all, since: "{{ period.start | isotime }}", sort: created, direction: asc, per_page: 100}
+  items: response.json
+  author: *author
+  tag: item.body.split('<!-- oncely:')[1:]
+  when: item.pull_request is none
+  # It shows that an issue exists, and leaves its labels to the lookup.
+  outcomes: [{is: succeeded}]
+  more: "'next' in response.links"
+  next: {page: "{{ page + 1 }}"}
 
 compensation:
   tool: github.close_issue

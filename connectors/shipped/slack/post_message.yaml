@@ -81,6 +81,22 @@ lookup:
     else none
   next: {cursor: "{{ response.json.response_metadata.next_cursor }}"}
   settle: 2m
+statement:
+  # Read for each channel that calls have gone to. Its history holds no replies.
+  path: /conversations.history
+  query:
+    channel: "{{ args.channel }}"
+    oldest: "{{ period.start }}"
+    latest: "{{ period.end }}"
+    include_all_metadata: true
+    limit: 200
+  covers: args.thread_ts is undefined
+  items: response.json.messages
+  when: not item.subtype
+  author: {path: /auth.test, match: item.user == response.json.user_id}
+  tag: item.metadata.event_payload.id
+  more: response.json.has_more
+  next: {cursor: "{{ response.json.response_metadata.next_cursor }}"}
 
 compensation:
   tool: slack.delete_message

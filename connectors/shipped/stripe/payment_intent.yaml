@@ -65,6 +65,15 @@ lookup:
   settle: 2m
 status:
   path: "/v1/payment_intents/{{ object_id }}"
+statement:
+  # Newest first, back to the start of the period.
+  path: /v1/payment_intents
+  query: {limit: 100}
+  items: response.json.data
+  when: item.created >= period.start
+  tag: item.metadata.oncely_operation
+  more: response.json.has_more and response.json.data[-1].created >= period.start
+  next: {starting_after: "{{ response.json.data[-1].id }}"}
 webhook:
   style: stripe
   secret: "${STRIPE_PAYMENT_WEBHOOK_SECRET}"

@@ -25,6 +25,7 @@ class GitHub(Fake):
         rf"PATCH {REPO}/issues/(\d+)": "update_issue",
         rf"POST {REPO}/issues/(\d+)/comments": "create_comment",
         rf"GET {REPO}/issues/(\d+)/comments": "list_comments",
+        f"GET {REPO}/issues/comments": "list_all_comments",
         rf"GET {REPO}/issues/comments/(\d+)": "get_comment",
         rf"DELETE {REPO}/issues/comments/(\d+)": "delete_comment",
         rf"GET {REPO}/pulls/(\d+)": "get_pull",
@@ -122,6 +123,9 @@ class GitHub(Fake):
     def list_comments(self, request, number):
         comments = self.comments.values()
         return self._page(request, [c for c in comments if c["issue_url"].endswith(f"/{number}")])
+
+    def list_all_comments(self, request):
+        return self._page(request, list(self.comments.values()))
 
     def get_comment(self, request, comment_id):
         comment = self.comments.get(int(comment_id))

@@ -6,6 +6,7 @@ from decimal import Decimal
 from tests.providers.fakes.server import Fake, Reply
 
 TOKEN = "slack-test-token"
+BOT = "U01"
 CHANNEL = "C0123ABC456"
 # What Slack gives the most restricted apps, whatever `limit` they ask for.
 PAGE = 15
@@ -32,6 +33,8 @@ class Slack(Fake):
     def route(self, request):
         if request.headers["Authorization"] != f"Bearer {TOKEN}":
             return error("invalid_auth")
+        if request.path == "/auth.test":
+            return Reply(200, {"ok": True, "user_id": BOT})
         if (request.query or request.json)["channel"] != CHANNEL:
             return error("channel_not_found")
         if request.method == "GET" and self.history_error:
@@ -51,7 +54,7 @@ class Slack(Fake):
             kept["thread_ts"] = parent.setdefault("thread_ts", parent["ts"])
         if self.drops_metadata or "." in kept["metadata"]["event_type"]:
             del kept["metadata"]
-        message = self.add_message(sent["text"], bot_id="B01", **kept)
+        message = self.add_message(sent["text"], user=BOT, bot_id="B01", **kept)
         return Reply(200, {"ok": True, "channel": CHANNEL, "ts": message["ts"], "message": message})
 
     def delete(self, request):
