@@ -71,7 +71,7 @@ def test_a_drill_that_was_not_run_is_never_shown_as_passed(world):
 def test_a_changed_contract_loses_its_drill(world):
     world.tool("payments.charge")
     store_drill(world, world.tool())
-    assert "20 passed" in section(world, 11)
+    assert "21 passed" in section(world, 11)
     assert "3s *[confirmed]*" in section(world, 9)
 
     world.tool(lookup={"settle": "9s"})
@@ -90,7 +90,7 @@ def test_a_changed_compensating_contract_loses_that_check(world):
     world.tool("payments.charge", call={"path": "/v2/charges"})
 
     assert "`payments.charge` *[declared]*" in section(world, 10)
-    assert "1 not run, 19 passed" in section(world, 11)
+    assert "1 not run, 20 passed" in section(world, 11)
 
 
 @pytest.mark.parametrize(
