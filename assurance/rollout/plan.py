@@ -14,6 +14,7 @@ from contracts.arguments import prepare
 from contracts.changes import Difference, differences
 from contracts.format import Contract
 from contracts.models import Tool
+from contracts.settings import require_within_reach
 from foundation.errors import Refusal
 from operations import payloads, rendering
 from operations.models import Operation
@@ -46,6 +47,8 @@ class ToolPlan:
 
 def plan(tenant: Tenant, contracts: Sequence[Contract], *, can_unseal: bool) -> list[ToolPlan]:
     """Without the master secret approvals are only counted, since their terms are sealed."""
+    for contract in contracts:
+        require_within_reach(contract, tenant.name)
     stored = Tool.objects.filter(tenant=tenant).select_related("current").defer("current__document")
     tools = {tool.name: tool for tool in stored}
     return [_plan_one(tools.get(contract.name), contract, can_unseal) for contract in contracts]

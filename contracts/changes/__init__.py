@@ -93,6 +93,7 @@ def _values(section: Section) -> dict[str, Any]:
     if isinstance(section, Contract):
         values["approval"] = policy_in_force(section)
         values["duplicates"] = False if section.repeats_are_meant else section.duplicates
+        values["currency"] = section.currency and (section.currency.fixed or section.currency)
     if isinstance(section, Idempotency):
         values["margin"] = section.margin
     return values

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any
 
 from contracts.approval_policy import NEED_APPROVAL_BY_DEFAULT
 from contracts.format import EffectKind
-from contracts.format.approval import Approval
+from contracts.format.approval import Approval, Tier
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ def if_uncovered(edit: Edit) -> bool:
 
 def if_taken_more_lightly(edit: Edit) -> bool:
     is_demoted = edit.old in NEED_APPROVAL_BY_DEFAULT and edit.new not in NEED_APPROVAL_BY_DEFAULT
-    return is_demoted or edit.new is EffectKind.READ
+    return is_demoted or edit.old is EffectKind.FINANCIAL or edit.new is EffectKind.READ
 
 
 def if_fewer_twins_are_refused(edit: Edit) -> bool:
@@ -110,7 +109,7 @@ def if_any_amount_needs_less(edit: Edit) -> bool:
     old, new = edit.before, edit.after
     if old.tiers and len({tier.currency for tier in (*old.tiers, *new.tiers)}) > 1:
         return True
-    for floor in {tier.above for tier in (*old.tiers, *new.tiers)}:
+    for floor in (*old.tiers, *new.tiers):
         was_certain, approvers, groups = _needed_above(old, floor)
         is_certain, new_approvers, new_groups = _needed_above(new, floor)
         if was_certain and not is_certain:
@@ -121,9 +120,10 @@ def if_any_amount_needs_less(edit: Edit) -> bool:
     return False
 
 
-def _needed_above(policy: Approval, floor: Decimal) -> tuple[bool, int, tuple[str, ...]]:
+def _needed_above(policy: Approval, floor: Tier) -> tuple[bool, int, tuple[str, ...]]:
     """Whether an amount just above `floor` is sure to need approval, of how many, and whose."""
-    if not (reached := [tier for tier in policy.tiers if tier.above <= floor]):
+    own = (tier for tier in policy.tiers if tier.currency == floor.currency)
+    if not (reached := [tier for tier in own if tier.above <= floor.above]):
         return policy.when.source is True, policy.approvers, policy.groups
     tier = reached[-1]
     groups = policy.groups if tier.groups is None else tier.groups

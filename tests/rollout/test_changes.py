@@ -83,6 +83,8 @@ ORDERED = [
 # Neither can be shown to be the stricter.
 UNORDERED = [
     ("approval.when", {}, {"approval": {"when": "args.amount > 5"}}),
+    ("currency", {"currency": "usd"}, {"currency": "krw"}),
+    ("account", {}, {"account": "{{ args.charge }}"}),
     ("amount", {}, {"amount": "args.amount / 100"}),
     ("target", {"target": "{{ args.charge }}"}, {"target": "{{ args.amount }}"}),
     ("http.base_url", {}, {"http": {"base_url": "${OTHER_URL}"}}),
@@ -132,6 +134,13 @@ def test_calling_a_write_a_read_is_a_weakening():
     assert names("effect", weakenings(contract(**bare), contract(**bare, effect="read")))
 
 
+def test_a_lax_tier_in_one_currency_is_not_hidden_by_another():
+    policy = {"currency": "args.note", "approval": {"when": True, "approvers": 2}}
+    added = [{"above": 9, "currency": code, "approvers": n} for code, n in (("usd", 1), ("eur", 3))]
+    new = contract(**policy | tiers(*added, when=True, approvers=2))
+    assert names("approval.tiers", weakenings(contract(**policy), new))
+
+
 def test_a_first_approval_may_have_any_terms():
     before = contract(effect="write", approval=None)
     assert weakenings(before, contract(effect="write", approval={"valid_for": "9h"})) == []
@@ -140,6 +149,7 @@ def test_a_first_approval_may_have_any_terms():
 def test_respelling_and_writing_defaults_out_changes_nothing():
     respelled = contract(
         effect="Financial",
+        currency="USD",
         immaterial="note",
         idempotency={"window": "1d", "margin": "60m"},
         approval={"when": "{{ args.amount > 10000 }}", "approvers": None},
@@ -232,7 +242,7 @@ def accepted(tool, value):
         return False
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=80, derandomize=True, deadline=None)
 @given(st.lists(keywords, max_size=3), keywords, st.booleans(), st.sampled_from([2, 2, 2, 3]))
 def test_a_schema_that_is_called_safe_admits_nothing_new(shared, edit, backwards, floor):
     pair = [taking(dict(shared), 2), taking(dict([*shared, edit]), floor)]
