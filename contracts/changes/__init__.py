@@ -61,8 +61,7 @@ def _in_section(before: Section, after: Section, prefix: str) -> Iterator[Differ
         if path == "arguments":
             assert old is not None and new is not None
             yield from (Difference(*found) for found in schemas.differences(old, new))
-        elif isinstance(old, Section) and type(old) is type(new):
-            assert new
+        elif isinstance(old, Section) and isinstance(new, type(old)):
             inside = _in_section(old, new, f"{path}.")
             yield from _where_it_matters(inside, before, path)
         else:

@@ -10,7 +10,7 @@ from contracts.format.base import Section
 SAFE = Judge(when.never, "")
 UNCLASSED = Judge(when.always, "Oncely cannot tell whether that is safe")
 CONNECTION = Judge(when.always, "calls may go to a new destination, or as someone else")
-_REQUEST = Judge(when.always, "the provider is asked something else")
+_REQUEST = Judge(when.always, "the provider may be asked something else")
 _READING = Judge(when.always, "an answer may be taken to mean something else")
 _SIGNING = Judge(when.always, "other events may be believed")
 _FINDING_OUT = Judge(when.unless_added, "there is one way less to learn an outcome")
@@ -18,7 +18,7 @@ _SENSITIVE = Judge(when.if_uncovered, "a value is no longer encrypted and masked
 _OFFSET = Judge(when.always, "an effect is offset in another way, or at other times")
 _TIERS = Judge(when.if_any_amount_needs_less, "some amounts need less approval")
 _COUNTING = "budgets and tiers may count a call differently"
-_TWINS = "a repeat under a new key passes more easily"
+_TWINS = "a repeat under a new key may pass more easily"
 _UNCHECKED = "a call may be sent to a target that is not as it should be"
 _UNCOMPARED = "objects or calls may be left out of the comparison"
 _RESENDING = "a call may be sent again after the provider has forgotten its key"

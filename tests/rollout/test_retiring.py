@@ -9,7 +9,7 @@ from cli.commands.tools import tools
 from contracts import versions
 from contracts.models import Tool
 from foundation.errors import Refusal
-from operations import batches
+from operations import batches, conversations
 from operations.models import Operation
 from operations.requests import Submission
 from recovery.workflows import starting
@@ -21,6 +21,8 @@ from tests.recovery.desk import CHARGE, Desk
 from tests.rollout.commands import run, trail
 from tests.support import caches
 from tests.support.tools import KEYED, REFUND, VERIFIED, sandbox_contract
+
+BY_ANOTHER = {"charge": "ch_2", "amount": 1}
 
 
 def post(world, key, tool=KEYED, arguments=REFUND):
@@ -61,6 +63,17 @@ def test_no_new_call_is_taken_and_keys_still_replay(world):
     assert post(world, "old", arguments=REFUND | {"amount": 1}).status_code == 422
     assert Operation.objects.count() == 1
     assert trail(world, "tool_") == [("tool_retired", {"tool": KEYED})]
+
+
+def test_a_models_key_replays_and_its_new_call_is_refused(world):
+    world.tool()
+    request = Submission(tool=KEYED, arguments=REFUND)
+    first = conversations.submit(world.agent, "old", request).operation
+    run(tools, "retire", KEYED)
+    assert conversations.submit(world.agent, "old", request).operation.pk == first.pk
+    for key in ("new", None):
+        with pytest.raises(Refusal, match="is retired"):
+            conversations.submit(world.agent, key, Submission(tool=KEYED, arguments=BY_ANOTHER))
 
 
 def test_it_leaves_the_lists_and_applying_brings_it_back(world):
