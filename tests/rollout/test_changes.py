@@ -70,6 +70,9 @@ ORDERED = [
     ("sensitive", {"sensitive": ["note"]}, {}),
     ("sensitive_result", {"sensitive_result": ["card"]}, {"sensitive_result": ["card.number"]}),
     ("precondition", {"precondition": {"path": "/v1/charges"}}, {}),
+    ("statement", {}, {"statement": None}),
+    ("statement.every", {}, {"statement": {"every": False}}),
+    ("approval.editable", {}, {"approval": {"editable": ["amount"]}}),
     ("recheck", {"recheck": "1h"}, {}),
     ("webhook.tolerance", {}, {"webhook": {"tolerance": "1d"}}),
     ("arguments.amount.maximum", amount(maximum=10), amount(maximum=11)),
@@ -130,7 +133,7 @@ def test_changes_are_told_in_words():
 
 
 def test_calling_a_write_a_read_is_a_weakening():
-    bare = dict.fromkeys(("idempotency", "compensation", "approval"))
+    bare = dict.fromkeys(("idempotency", "compensation", "approval", "statement"))
     assert names("effect", weakenings(contract(**bare), contract(**bare, effect="read")))
 
 
