@@ -62,7 +62,7 @@ def test_a_tenant_with_no_tools_gets_a_first_step_and_sees_nobody_elses(world):
 def test_a_drill_that_was_not_run_is_never_shown_as_passed(world):
     name = world.tool()
 
-    assert "| `payments.refund` | 1 | 20 | Not run |" in section(world, 11)
+    assert "| `payments.refund` | 1 | 21 | Not run |" in section(world, 11)
     assert "passed" not in section(world, 11).lower()
     assert claims_confirmed(world) == 0
     assert f"Run `oncely drill {name}`" in assess(world.tenant).markdown()
@@ -76,7 +76,7 @@ def test_a_changed_contract_loses_its_drill(world):
 
     world.tool(lookup={"settle": "9s"})
 
-    assert "| 2 | 20 | Not run; the last was of version 1 |" in section(world, 11)
+    assert "| 2 | 21 | Not run; the last was of version 1 |" in section(world, 11)
     assert "9s *[declared]*" in section(world, 9)
     assert claims_confirmed(world) == 0
     assert "The contract has changed since its last drill" in titles(world)
