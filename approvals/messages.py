@@ -1,11 +1,7 @@
-"""What is said about approvals and budgets."""
+"""What is said about approvals."""
 
-from datetime import timedelta
-
-from approvals.budgets.usage import holder_of
-from approvals.budgets.words import holder_in_words
 from approvals.eligibility import objection, possible_approvers
-from approvals.models import Approval, Budget
+from approvals.models import Approval
 from foundation import clock, money
 from notifications.delivery import ChannelSender
 from notifications.models import Channel, Notification
@@ -15,7 +11,6 @@ from operations.writer import Change
 
 # The reminder comes when this much of the time to decide is left.
 _REMIND_WITH = 1 / 4
-_BETWEEN_BUDGET_ALERTS = timedelta(hours=1)
 
 
 class ApprovalAwareSender(ChannelSender):
@@ -39,7 +34,7 @@ def announce_approval(change: Change, op: Operation, approval: Approval) -> None
     lines = [
         f"Tool: {op.contract.name}",
         *([f"Account: {op.account}"] if op.account else []),
-        *_amount(op),
+        *amount_line(op),
         f"Asked by: {asker}",
         f"Decide by: {approval.expires_at:%d %b %Y %H:%M} UTC",
     ]
@@ -58,20 +53,7 @@ def announce_approval(change: Change, op: Operation, approval: Approval) -> None
         )
 
 
-def _amount(op: Operation) -> list[str]:
+def amount_line(op: Operation) -> list[str]:
     if op.amount is None or not op.currency:
         return []
     return [f"Amount: {money.show(op.amount, op.currency)}"]
-
-
-def announce_budget(change: Change, op: Operation, budget: Budget, detail: str) -> None:
-    """Call it under the budgets' lock. A runaway agent makes one message, not one per call."""
-    if budget.announced_at and change.now - budget.announced_at < _BETWEEN_BUDGET_ALERTS:
-        return
-    budget.announced_at = change.now
-    change.update(budget, "announced_at")
-    lines = [detail, f"Held back: {op.summary}", *_amount(op), f"Asked by: {op.requester.label}"]
-    if budget.by:
-        lines.append(f"For: {holder_in_words(budget, holder_of(budget, op))}")
-    path = "/admin/approvals/budget/"
-    notify(change, op, Topic.BUDGETS, f"Budget reached: {budget.name}", lines, path)

@@ -15,7 +15,7 @@ from django.db.models import Q, QuerySet
 from contracts.approval_policy import policy_of
 from contracts.arguments import prepare
 from contracts.format import Contract, EffectKind
-from contracts.schemas.model_form import with_own_names
+from contracts.model_form import with_own_names
 from contracts.versions import contract_of
 from foundation import clock
 from foundation.errors import Refusal

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db import transaction
 
-from connectors.mcp.contracts import Terms, is_unedited
+from connectors.drafts.mcp_servers import Terms, is_unedited
 from connectors.mcp.format import McpServer, Served
 from contracts import versions
 from contracts.format import Contract

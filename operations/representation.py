@@ -10,8 +10,8 @@ from django.db.models import QuerySet
 from connectors import runner
 from contracts.access import permitted_tools, require
 from contracts.format import EffectKind, Guarantee
+from contracts.model_form import for_models
 from contracts.models import Tool
-from contracts.schemas.model_form import for_models
 from contracts.versions import contract_of
 from foundation.errors import NOT_FOUND, Refusal
 from foundation.shapes import From, Shape, View

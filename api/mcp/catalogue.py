@@ -3,10 +3,10 @@
 from mcp import types
 
 from api.mcp import digits
+from contracts import model_form
 from contracts.access import permitted_tools
 from contracts.format import Contract, EffectKind
 from contracts.models import Tool
-from contracts.schemas import model_form
 from contracts.versions import contract_of
 from operations.guidance import PROMISES
 from operations.requests import MAX_KEY_LENGTH

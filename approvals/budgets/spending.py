@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 from uuid import UUID
 
 from approvals.budgets import corrections, coverage, lines, tallies
+from approvals.budgets.alerts import announce_budget
 from approvals.budgets.lines import Standing, Waiter
 from approvals.budgets.usage import Usage, fits, holder_of, size_of
 from approvals.budgets.words import limit_in_words
-from approvals.messages import announce_budget
 from approvals.models import Budget, Spend
 from foundation.locks import Busy
 from foundation.rows import one_of, select

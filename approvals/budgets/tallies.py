@@ -38,8 +38,15 @@ def read(budget: Budget, holders: Collection[str], now: datetime) -> dict[str, T
 
     def keep(holder: str, since: datetime, spent: Usage, kept_for: UUID | None = None) -> Tally:
         amount = spent.amount if spent.count else Decimal()
-        line = budget.line(holder)
-        found[holder] = Tally(line, budget.pk, holder, since, spent.count, amount, kept_for)
+        found[holder] = Tally(
+            line=budget.line(holder),
+            budget=budget,
+            holder=holder,
+            since=since,
+            count=spent.count,
+            amount=amount,
+            kept_for=kept_for,
+        )
         return found[holder]
 
     values = [start, start, [budget.line(holder) for holder in holders]]

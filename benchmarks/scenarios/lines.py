@@ -71,7 +71,7 @@ def measure(lab: Lab) -> None:
     """A budget sets the pace, so a send's cost is its CPU time."""
     for kind in (_OnATarget, _OnABudget):
         with ExitStack() as stack:
-            systems = {}
+            systems: dict[int, _InLine] = {}
             for size in (FEW, lab.options.size or SIZE):
                 lab.postgres.create(database := f"line_{size}")
                 own = replace(lab, redis_url=f"{lab.redis_url}/{len(systems)}")

@@ -19,13 +19,11 @@ def side_by_side(
     lab: Lab, stack: ExitStack, databases: dict[str, str], kind: type[OncelyT]
 ) -> dict[str, OncelyT]:
     """One running Oncely for each column, on the database named for it."""
-    systems = {
-        column: stack.enter_context(
-            kind(replace(lab, redis_url=f"{lab.redis_url}/{number}"), database=database)
-        )
-        for number, (column, database) in enumerate(databases.items())
-    }
-    for oncely in systems.values():
+    systems = {}
+    for number, (column, database) in enumerate(databases.items()):
+        own = replace(lab, redis_url=f"{lab.redis_url}/{number}")
+        systems[column] = oncely = kind(own, database=database)
+        stack.enter_context(oncely)
         warm_up(oncely)
     return systems
 

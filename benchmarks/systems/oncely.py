@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import cycle
 from math import ceil
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, ClassVar
 from uuid import UUID, uuid4
 
 import urllib3
@@ -44,7 +44,11 @@ VERDICTS = {
 class Oncely(System):
     name = tables.BARE
     retries = (Retries.DEFAULT,)
-    protections = (Protection.KEY, Protection.LOOKUP, Protection.NONE)
+    protections: ClassVar[tuple[Protection, ...]] = (
+        Protection.KEY,
+        Protection.LOOKUP,
+        Protection.NONE,
+    )
 
     def __init__(self, lab: Lab, slots: int = SLOTS, database: str | None = None) -> None:
         """Starts on an empty database, unless it is given one."""

@@ -14,7 +14,7 @@ import click
 from django.conf import settings
 
 from cli.commands.options import duration_option, print_table, tenant_option
-from connectors.mcp.contracts import ANY_ARGUMENTS, Terms
+from connectors.drafts.mcp_servers import ANY_ARGUMENTS, Terms
 from connectors.mcp.format import SERVER_NAME, Served
 from contracts.changes import differences
 from contracts.format import Contract

@@ -20,7 +20,7 @@ from contracts.responses import Response
 LATE_SECONDS = 300
 # After a call has timed out, a server that cannot list its tools in this time is taken to hang.
 PROBE_SECONDS = 5
-_AS_IT_CAME = TypeAdapter(dict[str, Any])
+_AS_IT_CAME: Any = TypeAdapter(dict[str, Any])
 
 # Those that are within their deadlines.
 _under_way: dict[Handover, Session] = {}

@@ -129,7 +129,8 @@ class Session:
                     with anyio.CancelScope(shield=True):
                         await anyio.to_thread.run_sync(program.stop)
         if cause:
-            reason = (program and await anyio.to_thread.run_sync(program.last_words)) or cause
+            words = await anyio.to_thread.run_sync(program.last_words) if program else ""
+            reason = words or cause
             what = "cannot be reached" if resolved.url else "did not start"
             failure = NothingWritten(f"The MCP server {what}: {reason}")
             self._failure = TurnedAway.among(answers) or failure

@@ -102,7 +102,7 @@ class Shape:
 
     def member(self, index: int) -> "Shape":
         """The one at this place, which in a tuple has a schema of its own."""
-        schemas = []
+        schemas: list[Schema] = []
         for part in map(dict, self.parts):
             as_prefix_items(part)
             schemas += part.get("prefixItems", [])[index : index + 1] or [part.get("items")]

@@ -3,6 +3,7 @@
 from collections.abc import Collection as Many
 from collections.abc import Iterable
 from datetime import timedelta
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
@@ -67,7 +68,7 @@ def note(runner: Runner, process_id: UUID, tool_ids: Many[int], report: Report) 
     if before and report.number <= before.number:
         return
     is_steady = before and timedelta() <= now - before.heard_at <= silence / 2
-    values = {
+    values: dict[str, Any] = {
         "environment": settings.ONCELY_ENVIRONMENT,
         "number": report.number,
         "tool_ids": sorted(tool_ids),

@@ -86,7 +86,8 @@ def forget_abandoned() -> int:
 def _leave(exchange: Exchange) -> tuple[UUID, str]:
     tool = Tool.objects.get(tenant__name=exchange.owner.partition("/")[0], name=exchange.tool)
     # A statement is of no one operation.
-    op = Operation.objects.filter(pk=exchange.request.get("operation")).first()
+    operation_id = exchange.request.get("operation")
+    op = Operation.objects.filter(pk=operation_id).first() if operation_id else None
     operation = about(op) if op else {"account": exchange.owner.partition("/")[2]}
     if tool.pk not in presence.served_tools():
         raise Unreadable("No runner of this tool is alive.")

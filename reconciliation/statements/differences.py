@@ -24,7 +24,8 @@ from reconciliation.statements.turns import Turn
 from reconciliation.statements.worksheet import Worksheet
 from tenants import trail
 
-Kind, Status = Difference.Kind, Difference.Status
+Kind = Difference.Kind
+Status = Difference.Status
 
 LONGEST_EXPLANATION = 2000
 FIELDS = (

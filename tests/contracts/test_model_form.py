@@ -8,8 +8,8 @@ from jsonschema import Draft202012Validator
 
 from connectors.drafts.schemas import Schemas
 from contracts.arguments import prepare
+from contracts.model_form import for_models, tool_names, with_own_names
 from contracts.schemas import Shape, require_sound, subschemas
-from contracts.schemas.model_form import for_models, tool_names, with_own_names
 from foundation.errors import Refusal
 
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"

@@ -1,6 +1,5 @@
 """The guarantee holds while people amend calls, and what was last approved is what is sent."""
 
-
 import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import invariant, precondition, rule

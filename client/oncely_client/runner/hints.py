@@ -179,7 +179,7 @@ def _read(hint: Any, within: tuple[Any, ...] = ()) -> _Reading:
         return _either([_read(part, within) for part in parts], parts)
     if kind in _LISTS and (kind is not tuple or not parts or parts[-1] is ...):
         item = _read(parts[0] if parts else Any, within)
-        schema = {"type": "array", "items": item.schema}
+        schema: dict[str, Any] = {"type": "array", "items": item.schema}
         return _Reading(schema, lambda items: _LISTS[kind](map(item.convert, items)))
     if kind in (dict, abc.Mapping) and parts[:1] in ((), (str,)):
         item = _read(parts[1] if parts else Any, within)

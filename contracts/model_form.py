@@ -9,10 +9,11 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from contracts.arguments import MAX_DEPTH, as_object, decoded
 from contracts.errors import INVALID_ARGUMENTS
+from contracts.format import Contract
 from contracts.schemas import (
     Schema,
     Shape,
@@ -23,9 +24,6 @@ from contracts.schemas import (
 )
 from foundation import exact_json
 from foundation.errors import Refusal
-
-if TYPE_CHECKING:
-    from contracts.format import Contract
 
 LONGEST_NAME = 64
 _TOOL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
@@ -73,7 +71,7 @@ def for_models(written: Schema) -> Schema:
     return {"properties": {}, **root, "type": "object"}
 
 
-def with_own_names(contract: "Contract", arguments: Any) -> Any:
+def with_own_names(contract: Contract, arguments: Any) -> Any:
     """Arguments under the contract's names, whichever they came under."""
     own = {plain: name for name, plain in _property_names(contract.arguments).items()}
     return _renamed(as_object(arguments), contract.shape, own, MAX_DEPTH) if own else arguments

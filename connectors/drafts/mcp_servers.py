@@ -86,7 +86,7 @@ class Terms:
 def is_unedited(contract: Contract) -> bool:
     """Whether it is just as `Terms` wrote it."""
     served = (contract.document.get("mcp") or {}).get("served")
-    return bool(served) and served.get("digest") == _digest(contract.document)
+    return served is not None and served.get("digest") == _digest(contract.document)
 
 
 def _digest(document: dict[str, Any]) -> str:
