@@ -43,8 +43,9 @@ class HasATwin(Refusal):
 
 def twin_of(change: Change, op: Operation, arguments: dict[str, Any]) -> UUID | None:
     """The twin that an approver must be told of. Raises Refusal for one that forbids the call."""
-    if op.contract.duplicates:
-        return _by_the_rule(change, op, arguments)
+    if op.contract.duplicates and (twin_id := _by_the_rule(change, op, arguments)):
+        return twin_id
+    # A rule does not know the calls that were made before it was written.
     if not op.contract.repeats_are_meant and op.contract.guarantee is not Guarantee.READ:
         _refuse_while_in_doubt(change, op)
     return None

@@ -94,3 +94,13 @@ def test_one_batch_on_one_target_is_sent_in_its_order_whatever_goes_alone(world)
     world.settle()
     sent = Operation.objects.order_by("first_attempt_at")
     assert [op.arguments["amount"] for op in sent] == [1, 2, 3, 4]
+
+
+def test_a_new_rule_does_not_hide_an_identical_call_that_is_in_doubt(world):
+    tool = world.tool("payments.refund_unverifiable")
+    world.faults.add("drop_after")
+    [first] = batch_of(world, tool, *refunds([1]))
+    world.settle()
+    world.tool("payments.refund_unverifiable", duplicates={"same": ["charge"]})
+    [again] = batch_of(world, tool, (2, refunds([1])[0][1]))
+    assert again.twin_id == first.operation.id
