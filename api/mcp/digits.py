@@ -14,10 +14,7 @@ _MARK = secrets.token_hex(16)
 
 def arguments_in(body: bytes) -> dict[str, Any]:
     """Of a `tools/call` that the SDK has accepted."""
-    params = exact_json.loads(body)["params"]
-    # The stdio bridge has an SDK of its own to get them past.
-    written = (params.get("_meta") or {}).get("oncely/arguments") or params.get("arguments")
-    return as_object(written or {})
+    return as_object(exact_json.loads(body)["params"].get("arguments") or {})
 
 
 def marked(value: Any) -> Any:

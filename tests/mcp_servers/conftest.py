@@ -61,7 +61,6 @@ class Notes:
         return done.output
 
     def post(self, method, params, *, agent=None, path="/mcp/notes", wait=60):
-        """The worker works for as long as the request waits."""
         key = self.world.key_of(agent or self.world.agent)
         headers = {"Authorization": f"Bearer {key}", "Prefer": f"wait={wait}"}
         headers |= {"Content-Type": "application/json", "MCP-Protocol-Version": "2025-11-25"}
@@ -71,8 +70,11 @@ class Notes:
             async with httpx.AsyncClient(transport=httpx.ASGITransport(application)) as http:
                 return await http.post(f"http://localhost{path}", content=body, headers=headers)
 
+        return self.working_through(ask())
+
+    def working_through(self, asking):
         with ThreadPoolExecutor() as threads:
-            asked = threads.submit(asyncio.run, ask())
+            asked = threads.submit(asyncio.run, asking)
             while not asked.done():
                 self.world.work()
         return asked.result()

@@ -51,12 +51,18 @@ def answer(line):
         return ""
     if frozen.is_set():
         wait_for("never")
-    if request["method"] == "initialize":
+    is_modern = Path("has-no-handshake").exists()
+    envelope = '"resultType":"complete","ttlMs":0,"cacheScope":"private",' * is_modern
+    if request["method"] == "initialize" and is_modern:
+        said = '"error":{"code":-32601,"message":"No such method."}'
+    elif request["method"] == "server/discover":
+        said = f'"result":{{{envelope}"supportedVersions":["2026-07-28"],"capabilities":{{}}}}'
+    elif request["method"] == "initialize":
         hello = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}}
         hello |= {"serverInfo": {"name": "notes", "version": "1"}, "instructions": "Take notes."}
         said = f'"result":{json.dumps(hello)}'
     elif request["method"] == "tools/list":
-        said = f'"result":{{"tools":{Path("tools.json").read_text()}}}'
+        said = f'"result":{{{envelope}"tools":{Path("tools.json").read_text()}}}'
     else:
         said = call(line, request["params"]["arguments"])
     return f'{{{said},"jsonrpc":"2.0","id":{request["id"]}}}'

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from tests.mcp_servers.conftest import is_running
-from tests.support.processes import child_environment
+from tests.support.processes import child_environment, eventually
 
 PACKAGES = (
     "@modelcontextprotocol/sdk@1.32.3",
@@ -155,7 +155,7 @@ def test_a_conversation_is_the_same_as_with_the_servers_themselves(open_stack, p
             worker.stop()
         # Each server once, and its watchdog.
         assert len(started) == 6
-        assert not any(map(is_running, started))
+        eventually(lambda: not any(map(is_running, started)))
 
     for name in commands:
         assert served[name]["tools"] == direct[name]["tools"]

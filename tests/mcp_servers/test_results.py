@@ -2,8 +2,12 @@
 
 import json
 
+import httpx2
+import mcp
 import pytest
+from mcp.client.streamable_http import streamable_http_client
 
+from config.asgi import application
 from contracts.models import Tool
 from foundation.numbers import exact
 from operations.models import Attempt, Gate, Incident, Operation
@@ -76,6 +80,29 @@ def test_a_large_result_is_whole_and_one_past_the_limit_spoils_only_its_call(not
     assert refused["isError"]
     assert "larger than the 16 MiB" in words(refused)
     assert notes.call("look")["structuredContent"]["calls"] == 3
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_the_python_sdk_in_either_era_reaches_a_server_with_no_handshake(notes, world, mode):
+    (notes.folder / "has-no-handshake").touch()
+    notes.add("--trust-annotations")
+    stamp = {mcp.types.SERVER_INFO_META_KEY: {"name": "upstream", "version": "1"}}
+    answer = {"resultType": "complete", "content": [], "structuredContent": [1], "_meta": stamp}
+    headers = {"Authorization": f"Bearer {world.key_of(world.agent)}"}
+
+    async def converse():
+        http = httpx2.AsyncClient(transport=httpx2.ASGITransport(application), headers=headers)
+        streams = streamable_http_client("http://localhost/mcp/notes", http_client=http)
+        async with http, mcp.Client(streams, mode=mode) as client:
+            names = [tool.name for tool in (await client.list_tools()).tools]
+            result = await client.call_tool("look", {"says": says(result=answer)})
+            return names, result, await client.call_tool("erase", {})
+
+    names, result, held = notes.working_through(converse())
+    assert names == ["look", "add", "erase"]
+    # Only the later era has structured content that is not an object.
+    assert (result.is_error, result.structured_content) == (False, [1] if mode == "auto" else None)
+    assert held.meta["oncely/operation"]["state"] == "awaiting_approval"
 
 
 def test_a_result_too_deep_to_store_is_not_passed_on_in_part(notes):
