@@ -1,11 +1,12 @@
-"""The form in which an approver changes a call's arguments."""
+"""The form in which an approver changes a call's arguments, and the changes made so far."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from approvals import amending
+from approvals.models import Amendment, Approval
 from console.approvals import amounts
 from contracts.arguments import decoded
 from contracts.errors import INVALID_ARGUMENTS
@@ -71,6 +72,35 @@ class Field:
     @property
     def _value(self) -> Any:
         return self.op.arguments.get(self.name)
+
+
+class Made(NamedTuple):
+    amendment: Amendment
+    differences: list[dict[str, Any]]
+    # The page shows the call as it is now, which is then not what its approval was for.
+    is_later: bool
+
+
+def made_to(op: Operation, approval: Approval) -> list[Made]:
+    def shown(name: str, arguments: dict[str, Any]) -> Any:
+        value = arguments.get(name)
+        return (
+            "(not there)" if value is None else amounts.shown(op.contract, name, value, arguments)
+        )
+
+    if not op.amended_fingerprint:
+        return []
+    made, after = [], op.arguments or {}
+    # Backwards, so that each amount is shown in the currency that it had.
+    for each in op.amendments.select_related("person").reverse():
+        before = after | (each.before or {})
+        differences = [
+            {"place": name, "before": shown(name, before), "after": shown(name, after)}
+            for name in each.before or ()
+        ]
+        made.append(Made(each, differences, each.approval_id >= approval.id))
+        after = before
+    return made[::-1]
 
 
 def fields_of(op: Operation) -> list[Field]:

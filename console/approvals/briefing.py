@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from django.utils.timesince import timeuntil
 
 from approvals import amending, decisions, eligibility, guard, terms
-from approvals.models import Amendment, Approval, Decision
+from approvals.models import Approval, Decision
 from approvals.representation import sees_whole_values
 from console.approvals import amendments, amounts, policies
 from console.approvals.likeness import Findings, Relative, Search
@@ -108,20 +108,8 @@ class Briefing:
         return any(p != self.person for p in eligibility.possible_approvers(self.approval, self.op))
 
     @cached_property
-    def amended(self) -> list[tuple[Amendment, list[Difference]]]:
-        """Each change up to this approval."""
-        if not self.op.amended_fingerprint:
-            return []
-        made = self.op.amendments.filter(at__lte=self.approval.requested_at)
-        made = made.exclude(approval=self.approval).select_related("person")
-        return [(each, [self._difference(*it) for it in each.changes]) for each in made]
-
-    def _difference(self, name: str, *values: Any) -> Difference:
-        before, after = (
-            _ABSENT if it is None else amounts.shown(self.contract, name, it, self._masked)
-            for it in values
-        )
-        return Difference(name, before, after)
+    def amended(self) -> list[amendments.Made]:
+        return amendments.made_to(self.op, self.approval)
 
     @property
     def _may_stop_it(self) -> bool:
