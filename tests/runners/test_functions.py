@@ -55,6 +55,7 @@ ID = "123e4567-e89b-12d3-a456-426614174000"
 HINTS = [
     # The hint, what fits, what the function gets, and what is refused.
     (int, "7", 7, 1.5),
+    (float, 5.0, 5.0, "x"),
     (bool, True, True, "perhaps"),
     (Decimal, 0.1, Decimal("0.1"), "much"),
     (UUID, ID, UUID(ID), 5),
@@ -198,6 +199,17 @@ def test_what_cannot_be_a_tool_is_refused_where_it_is_declared(books):
         runner.tools["billing.credit"].lookup(settle="1s")(lambda account: [])
     with pytest.raises(RuntimeError, match="only in a function that a runner has called"):
         runner.tools["billing.credit"]("a-1", 5)
+
+
+def test_hints_may_be_text_that_names_a_local_class_or_an_unknown_result():
+    class Parcel(BaseModel):
+        grams: int
+
+    @Runner().tool()
+    def send(parcels: list["Parcel"]) -> "OnlyForTypeCheckers":  # noqa: F821
+        pass
+
+    assert send.parameters.convert({"parcels": [{"grams": 1}]}) == {"parcels": [Parcel(grams=1)]}
 
 
 def test_plain_hints_need_no_pydantic():

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime, time
 from decimal import Decimal
 from enum import Enum
-from types import NoneType, UnionType
+from types import NoneType, SimpleNamespace, UnionType
 from typing import (
     Annotated,
     Any,
@@ -49,10 +49,11 @@ class _Reading(NamedTuple):
 
 
 class Parameters:
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], local_names: dict[str, Any]) -> None:
         name = getattr(function, "__name__", "the function")
+        self._signature = inspect.signature(function)
         try:
-            self._signature = inspect.signature(function, eval_str=True)
+            hints = _hints_of(function, local_names)
         except NameError as error:
             raise TypeError(f"The hints of {name} cannot be read: {error}.") from None
         self._converters: dict[str, Callable[[Any], Any]] = {}
@@ -62,7 +63,7 @@ class Parameters:
         for each in self._signature.parameters.values():
             if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD, each.POSITIONAL_ONLY):
                 raise TypeError(f"{name} must take each argument by its name, and not `{each}`.")
-            hint, default = Any if each.annotation is each.empty else each.annotation, each.default
+            hint, default = hints.get(each.name, Any), each.default
             if type(default).__name__ == "FieldInfo":
                 hint, default = self._without_field(each.name, hint, default)
             if default is None:
@@ -150,6 +151,16 @@ def plain(value: Any) -> Any:
     return value.isoformat() if isinstance(value, date | time) else str(value)
 
 
+def _hints_of(function: Callable[..., Any], local_names: dict[str, Any]) -> dict[str, Any]:
+    """Not that of its result, whose type may be imported only for a type checker."""
+    parameters = inspect.signature(function).parameters.values()
+    written = {it.name: it.annotation for it in parameters if it.annotation is not it.empty}
+    original = inspect.unwrap(getattr(function, "func", function))
+    holder: Any = SimpleNamespace(__annotations__=written)
+    global_names = getattr(original, "__globals__", {})
+    return get_type_hints(holder, global_names, local_names, include_extras=True)
+
+
 def _why(error: Exception) -> str:
     if not hasattr(error, "errors"):
         return ""
@@ -161,6 +172,8 @@ def _read(hint: Any, within: tuple[Any, ...] = ()) -> _Reading:
     kind, parts = get_origin(hint) or hint, get_args(hint)
     if hint is Any or hint is object:
         return _Reading({})
+    if hint is float:
+        return _Reading({"type": "number"}, _as_float)
     if hint is None or hint in _JSON_TYPES:
         return _Reading({"type": _JSON_TYPES[hint or NoneType]})
     if hint is Decimal:
@@ -189,6 +202,11 @@ def _read(hint: Any, within: tuple[Any, ...] = ()) -> _Reading:
     if is_a_record and hint not in within and not hasattr(hint, "__pydantic_fields__"):
         return _record(hint, (*within, hint))
     raise _NeedsPydantic
+
+
+def _as_float(number: float) -> float:
+    """5.0 arrives as 5. A whole number that no float holds stays as it is."""
+    return float(number) if type(number) is int and abs(number) <= 2**53 else number
 
 
 def _choice(choices: list[Any]) -> _Reading:

@@ -2,6 +2,7 @@ import asyncio
 import atexit
 import logging
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from typing import Any, ParamSpec, Self, TypeVar
 
 from oncely_client import digits
 from oncely_client.runner.collecting import Process, pauses
-from oncely_client.runner.hints import plain
+from oncely_client.runner.hints import Parameters, plain
 from oncely_client.runner.link import Away, Link
 from oncely_client.runner.tools import RunnerTool
 
@@ -45,7 +46,10 @@ class Runner:
             raise TypeError('Write it with brackets, as in @runner.tool("billing.credit").')
 
         def add(function: Callable[P, R]) -> RunnerTool[P, R]:
-            tool = RunnerTool(name or function.__name__, function, {"effect": effect, **keys})
+            # A hint that is written as text may name a class of the enclosing function.
+            parameters = Parameters(function, dict(sys._getframe(1).f_locals))
+            given = {"effect": effect, **keys}
+            tool = RunnerTool(name or function.__name__, function, parameters, given)
             if self._process:
                 raise RuntimeError(f"Declare {tool.name} before the runner starts.")
             if self.tools.setdefault(tool.name, tool) is not tool:
@@ -60,14 +64,15 @@ class Runner:
         process = self._process
         assert process
         is_main = threading.current_thread() is threading.main_thread()
-        before = signal.signal(signal.SIGTERM, signal.default_int_handler) if is_main else None
+        if takes_sigterm := is_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             process.ended.wait()
         except KeyboardInterrupt:
             logger.info("Stopping, once the running calls have ended.")
         finally:
-            if before is not None:
-                signal.signal(signal.SIGTERM, before)
+            if takes_sigterm:
+                signal.signal(signal.SIGTERM, signal.SIG_DFL)
             self.stop()
         if process.refusal:
             raise process.refusal

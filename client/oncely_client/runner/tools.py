@@ -24,9 +24,11 @@ _LIST = {"items": "response.json", "more": False}
 class RunnerTool(Generic[P, R]):
     """Calling it calls the function itself, without Oncely."""
 
-    def __init__(self, name: str, function: Callable[P, R], keys: dict[str, Any]) -> None:
+    def __init__(
+        self, name: str, function: Callable[P, R], parameters: Parameters, keys: dict[str, Any]
+    ) -> None:
         functools.update_wrapper(self, function)
-        self.name, self.parameters = name, Parameters(function)
+        self.name, self.parameters = name, parameters
         self.functions: dict[str, Callable[..., Any]] = {}
         call = {key: keys.pop(key) for key in _KEYS_OF_THE_CALL if key in keys}
         if isinstance(keys.get("idempotency"), dict):
