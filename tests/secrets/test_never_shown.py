@@ -166,7 +166,7 @@ def test_nor_on_a_page_nor_once_it_is_replaced(world, client, monkeypatch, tmp_p
         for number, token in enumerate((OLD, NEW, REFUSED)):
             partner.write_text(f"{MARKER}-file-{number}")
             give(world, **VALUES | {"TOKEN": token})
-            parrot.provider.faults.add("drop_after")
+            parrot.provider.faults.add("declined" if number else "drop_after")
             ops.append(world.submit(KEYED, REFUND | {"charge": f"ch_{number}"}))
             world.settle(within="10s")
         ops.append(world.submit(KEYED, REFUND | {"amount": 20_000}))
