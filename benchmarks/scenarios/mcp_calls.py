@@ -64,6 +64,7 @@ async def _directly(size: int) -> dict[str, float]:
 
 async def _through(port: int, key: str, size: int) -> dict[str, float]:
     headers = {"Authorization": f"Bearer {key}", "MCP-Protocol-Version": VERSION}
+    headers["Accept"] = "application/json"
     async with connect(port) as connection:
         return await _medians(lambda message: connection.post("/mcp/notes", message, headers), size)
 

@@ -125,7 +125,8 @@ def test_a_conversation_is_the_same_as_with_the_servers_themselves(open_stack, p
     )
 
     lay_out(tmp_path)
-    with open_stack("production") as stack:
+    # On a busy machine a short lease would pass to the other worker.
+    with open_stack("production", env={"ONCELY_LEASE_MARGIN": "60s"}) as stack:
         stack.add("worker")
         for name, command in commands.items():
             dates = [f"--env={variable}={value}" for variable, value in DATES.items()]
