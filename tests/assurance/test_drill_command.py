@@ -36,13 +36,13 @@ def test_the_honest_contract_passes_in_a_database_of_its_own(world, tmp_path, mo
     assert run.exit_code == 0, run.output
     assert verdicts() == dict.fromkeys(Check, "passed")
     assert "The lookup is confirmed." in run.output
-    assert "20/20" in run.output
+    assert "21/21" in run.output
     assert not Operation.objects.exists()
     assert len(world.provider.ledger.effects(kind="charge")) == 2
     assert repeated(world) == 0
     assert not any("the-live-key" in str(call.request.headers) for call in world.provider.calls)
     suite = ElementTree.parse(tmp_path / "drill.xml").find("testsuite")
-    assert (suite.get("tests"), suite.get("failures"), len(suite)) == ("20", "0", 20)
+    assert (suite.get("tests"), suite.get("failures"), len(suite)) == ("21", "0", 21)
     assert "| At most one effect *[confirmed]* |" in oncely("assess", "--strict").output
 
 
