@@ -11,6 +11,8 @@ FULL, BARE = "Oncely, full tool", "Oncely, bare tool"
 LATENCY = "Milliseconds from submit to settled, at light load"
 MEDIAN, TAIL = "median", "99th percentile"
 
+ADDED = "Milliseconds that Oncely adds, at the median"
+
 COST = "Cost per operation"
 FAULTS = "Faults"
 

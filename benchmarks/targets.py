@@ -28,7 +28,7 @@ class Target:
 
 def judge_targets(results: Results) -> list[Target]:
     groups = (_against_rivals, _history, _dead_tool, _idle, _backlogs, _waiters, _scaling, _memory)
-    return [target for group in (*groups, _statement) for target in group(results)]
+    return [target for group in (*groups, _statement, _added) for target in group(results)]
 
 
 def _against_rivals(results: Results) -> Iterator[Target]:
@@ -116,6 +116,14 @@ def _statement(results: Results) -> Iterator[Target]:
     yield Target("Its time, with ten times the objects", 12, False, *_last_to_first(seconds))
     megabytes = results.medians(tables.STATEMENT, tables.STATEMENT_MEMORY)
     yield Target("Its memory, with ten times the objects", 1.1, False, *_last_to_first(megabytes))
+
+
+def _added(results: Results) -> Iterator[Target]:
+    for call in results.tables.get(tables.ADDED, {}):
+        times = [
+            (ms, f"ms on {store}") for store, ms in results.medians(tables.ADDED, call).items()
+        ]
+        yield Target(f"Time added to {call}", 50, False, *_worst(times, False))
 
 
 def _worst(candidates: list[tuple[float, str]], at_least: bool) -> tuple[float | None, str]:

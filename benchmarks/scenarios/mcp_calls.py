@@ -12,13 +12,13 @@ from uuid import uuid4
 
 import uvloop
 
+from benchmarks import tables
 from benchmarks.connection import connect
 from benchmarks.lab import Lab
 from benchmarks.processes import ROOT
 from benchmarks.systems.oncely import EmbeddedOncely, Oncely
 from benchmarks.work import BenchmarkFailure
 
-TABLE = "Time added to an MCP call, median ms"
 SERVER = [sys.executable, str(ROOT / "benchmarks" / "mcp_server.py")]
 SIZE = 100
 WARM_UP = 5
@@ -39,7 +39,9 @@ def measure(lab: Lab) -> None:
                 direct = uvloop.run(_directly(size))
                 through = uvloop.run(_through(oncely.ports[0], key, size))
                 for tool, milliseconds in through.items():
-                    lab.results.add(TABLE, tool, column, milliseconds - direct[tool])
+                    lab.results.add(
+                        tables.ADDED, f"an MCP {tool}", column, milliseconds - direct[tool]
+                    )
 
 
 async def _directly(size: int) -> dict[str, float]:

@@ -9,13 +9,13 @@ from uuid import uuid4
 
 import uvloop
 
+from benchmarks import tables
 from benchmarks.connection import connect
 from benchmarks.lab import Lab
 from benchmarks.processes import ROOT
 from benchmarks.systems.oncely import OPERATIONS, EmbeddedOncely, Oncely
 from benchmarks.work import BenchmarkFailure
 
-TABLE = "Time added to a runner's call, median ms"
 SIZE = 100
 WARM_UP = 5
 # A model does not call again the moment that it is answered.
@@ -34,7 +34,7 @@ def measure(lab: Lab) -> None:
             key = oncely.command("agent", "add", "caller")
             for _ in range(lab.options.rounds):
                 taken = uvloop.run(_median(oncely.ports[0], key, lab.options.size or SIZE))
-                lab.results.add(TABLE, "write", column, taken)
+                lab.results.add(tables.ADDED, "a runner's call", column, taken)
 
 
 def _is_alive(oncely: Oncely) -> bool:
