@@ -7,7 +7,7 @@ GET  /v1/accounts/ID; POST /v1/accounts/ID {limit}, which honours If-Match
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 from sandbox.ledger import Entry, Ledger
@@ -99,10 +99,9 @@ class Payments:
             size = min(max(int(request.fields.get("limit", self.page_size)), 1), LARGEST_PAGE)
         except ValueError:
             return Reply.error(422, "invalid_field", "from, to and limit are whole numbers.")
-        after = request.fields.get("starting_after", "")
-        entries = self.ledger.entries(subject, kind=kind)
-        rest = [each for each in entries if start <= each.created <= end and each.id > after]
-        page = [entry.document() for entry in sorted(rest, key=lambda each: each.id)[:size]]
+        entries = self.ledger.after(request.fields.get("starting_after", ""), subject, kind)
+        rest = list(islice((each for each in entries if start <= each.created <= end), size + 1))
+        page = [entry.document() for entry in rest[:size]]
         return Reply.of({"data": page, "has_more": len(rest) > size})
 
     def _account(self, name: str) -> dict[str, Any]:

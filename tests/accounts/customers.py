@@ -32,7 +32,7 @@ def under_a_wrong_token(provider, owners) -> list[str]:
     # From a charge to its refund, and from that to its offset.
     for known, new in links * 2:
         for subject in known & owners.keys():
-            owners.update(dict.fromkeys(new - {""} - owners.keys(), owners[subject]))
+            owners.update({each: owners[subject] for each in new if each and each not in owners})
     return [
         f"{call.request.method} {call.request.path} for {owners[subject]!r} "
         f"had the token of {customer_of(call)!r}"

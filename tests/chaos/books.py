@@ -3,11 +3,16 @@
 import json
 import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-TOOLS = ("keyed", "key_only", "verified", "payments.charge")
+from tests.chaos.plan import MISTAKES
+
+TOOLS = {"keyed", "key_only", "verified", "payments.charge", *MISTAKES}
+TOOLS |= {"shop.keyed", "shop.verified", "shop.charge"}
 # The `settle` of the sandbox's statements.
 SETTLE = 3
+_USED = "SELECT name FROM contracts_tool WHERE id IN (SELECT tool_id FROM operations_operation)"
 
 
 @dataclass
@@ -27,27 +32,51 @@ class Books:
         }
 
 
-def close_books(stack, provider) -> Books:
+def read_statements(stack, database, provider) -> list[dict]:
+    def read(tool):
+        run = stack.cli("reconcile", tool, "--json", check=False)
+        assert run.stdout, f"{tool}: {run.stderr}"
+        return json.loads(run.stdout)
+
     provider.faults.clear()
     time.sleep(SETTLE)
-    reports = [stack.cli("reconcile", tool, "--json", check=False).stdout for tool in TOOLS]
-    return judge(map(json.loads, reports), provider.ledger, stack.cli("lost").stdout)
+    with ThreadPoolExecutor(3) as pool:
+        return list(pool.map(read, sorted(TOOLS & {name for (name,) in database.ask(_USED)})))
 
 
-def judge(reports, ledger, lost="") -> Books:
-    """The only true differences are second effects, and calls that a failover lost for good."""
-    books, named = Books(), defaultdict(set)
+def named_as_extra(reports) -> set[str]:
+    """The objects that a statement calls a second effect, or nobody's."""
+    return {
+        each["object_id"]
+        for report in reports
+        for each in report["differences"]
+        if each["kind"] in ("duplicate", "unknown_tag")
+    }
+
+
+def judge(reports, ledgers, tools_by_tag, lost="") -> Books:
+    """The only true differences are second effects, and calls that a failover lost for good.
+
+    `ledgers` are by account. The differences of mistaken contracts are left to the verdict.
+    """
+    books, named, lists = Books(), defaultdict(set), set()
     for report in reports:
-        [statement] = report["statements"]
-        books.operations += statement["operations"]
-        books.faults += [statement["detail"]] if not report["complete"] else []
-        for each in report["differences"]:
+        kind = "charge" if report["tool"].endswith("charge") else "refund"
+        for statement in report["statements"]:
+            books.operations += statement["operations"]
+            books.faults += [] if statement["complete"] else [statement["detail"]]
+            lists.add((statement["account"] or "", kind))
+        for each in () if report["tool"] in MISTAKES else report["differences"]:
             named[each["kind"]].add(each["object_id"])
-    orphans = {entry.id for entry in ledger.entries() if entry.tag in lost}
-    by_tag = defaultdict(set)
-    for entry in ledger.effects():
-        if entry.id not in orphans:
-            by_tag[entry.tag].add(entry.id)
+
+    lost_tags, judged = set(lost.split()), {report["tool"] for report in reports} - set(MISTAKES)
+    orphans, by_tag = set(), defaultdict(set)
+    for account, kind in lists:
+        for entry in ledgers[account].entries(kind=kind):
+            if entry.tag in lost_tags:
+                orphans.add(entry.id)
+            elif entry.status != "failed" and tools_by_tag.get(entry.tag) in judged:
+                by_tag[entry.tag].add(entry.id)
 
     duplicates, unknown = named.pop("duplicate", set()), named.pop("unknown_tag", set())
     books.duplicates, books.lost_commits = len(duplicates), len(unknown)

@@ -2,13 +2,18 @@
 
 import time
 from collections import defaultdict, deque
+from concurrent.futures import ThreadPoolExecutor
+from math import inf
 
 import httpx
+import psycopg
 
+from tests.chaos import stored
 from tests.chaos.plan import SETTLE, TIMEOUT
 from tests.chaos.verdict import SETTLED, offsets_of
 
 PATIENCE = 180
+HANDS = 4
 
 
 def insist(request, *arguments, **options) -> httpx.Response:
@@ -36,17 +41,26 @@ def every(api, path, **query) -> list:
     return results
 
 
+def side_by_side(work, items):
+    with ThreadPoolExecutor(HANDS) as pool:
+        list(pool.map(work, items))
+
+
 class Agents:
-    def __init__(self, api):
+    def __init__(self, api, database):
         self.api = api
+        self._database = database
         # Every operation id that Oncely gave out, by key.
         self.accepted = defaultdict(set)
         self.to_compensate = deque()
         # The keys whose operations a failover may have lost.
         self.lost_keys = set()
         self._begun = []
+        # By key: when its latest request was answered.
+        self._answered = {}
 
     def begin(self, intent):
+        self._answered[intent.charge] = inf
         self._begun.append(intent)
         self.pursue(intent)
 
@@ -55,28 +69,44 @@ class Agents:
             operation_id = self._submit(intent)["id"]
         if intent.cancelled:
             insist(self.api.post, f"/operations/{operation_id}/cancel")
+        self._answered[intent.charge] = time.monotonic()
         if intent.compensated:
             self.to_compensate.append(intent)
 
-    def after_a_failover(self, database):
-        """Most repeat what may have been lost: a call, or a request to cancel or compensate."""
-        stored = {str(each) for (each,) in database.ask("SELECT id FROM operations_operation")}
-        for intent in list(self._begun):
+    def after_a_failover(self, since):
+        """Most repeat what may have been lost: a call, or a request to cancel or compensate.
+
+        What was answered before `since` had reached the replica, and nothing excuses its loss.
+        """
+        recent = [each for each in list(self._begun) if self._answered[each.charge] >= since]
+        ids = {each.charge: set(self.accepted.get(each.charge, ())) for each in recent}
+        kept, again = stored.among(self._database, set().union(*ids.values())), []
+        for intent in recent:
             # One that is still waiting for its answer counts, since that may be the old primary's.
-            ids = set(self.accepted.get(intent.charge, ()))
-            if is_missing := not ids & stored:
+            if is_missing := not ids[intent.charge] & kept:
                 self.lost_keys.add(intent.charge)
             if not intent.forgotten and (is_missing or intent.cancelled or intent.compensated):
-                self.pursue(intent)
+                again.append(intent)
+        side_by_side(self.pursue, again)
 
     def compensate(self):
         """Asks, twice, to offset the chosen operations that have succeeded by now."""
-        for intent in list(self.to_compensate):
-            operation = self._submit(intent)
-            for _ in range(2 if operation["state"] == "succeeded" else 0):
-                insist(self.api.post, f"/operations/{operation['id']}/compensate")
-            if operation["state"] in SETTLED:
-                self.to_compensate.remove(intent)
+        waiting = list(self.to_compensate)
+        try:
+            unsettled = stored.unsettled(self._database).keys()
+        except psycopg.OperationalError:
+            return
+        due = [each for each in waiting if unsettled.isdisjoint(set(self.accepted[each.charge]))]
+        side_by_side(self._compensate, due)
+
+    def _compensate(self, intent):
+        self._answered[intent.charge] = inf
+        operation = self._submit(intent)
+        for _ in range(2 if operation["state"] == "succeeded" else 0):
+            insist(self.api.post, f"/operations/{operation['id']}/compensate")
+        self._answered[intent.charge] = time.monotonic()
+        if operation["state"] in SETTLED:
+            self.to_compensate.remove(intent)
 
     def _submit(self, intent) -> dict:
         response = insist(self.api.submit, intent.tool, intent.arguments, key=intent.charge)
@@ -92,14 +122,16 @@ class Approver:
         self._unwanted = {intent.charge for intent in intents if intent.rejected}
 
     def decide(self):
-        for operation in every(self.api, "/operations", state="awaiting_approval"):
-            if not (approval := operation["approval"]):
-                continue
-            wanted = operation["arguments"].get("charge") not in self._unwanted
-            if wanted:
-                self.approved.add(operation["id"])
-            path = f"/approvals/{approval['id']}/{'approve' if wanted else 'reject'}"
-            insist(self.api.post, path, json={"digest": approval["digest"], "comment": "Seen."})
+        side_by_side(self._decide, every(self.api, "/operations", state="awaiting_approval"))
+
+    def _decide(self, operation):
+        if not (approval := operation["approval"]):
+            return
+        wanted = operation["arguments"].get("charge") not in self._unwanted
+        if wanted:
+            self.approved.add(operation["id"])
+        path = f"/approvals/{approval['id']}/{'approve' if wanted else 'reject'}"
+        insist(self.api.post, path, json={"digest": approval["digest"], "comment": "Seen."})
 
 
 class Operators:
@@ -112,14 +144,14 @@ class Operators:
         self._seen = {}
 
     def work(self):
-        for operation in every(self._first, "/operations", state="manual_review"):
-            if not (case := operation["case"]):
-                continue
-            # A careful person waits out the provider's lag, as Oncely does.
-            seen = self._seen.setdefault(case["id"], time.monotonic())
-            if time.monotonic() - seen > TIMEOUT + SETTLE:
-                self._close(f"/cases/{case['id']}", operation["tag"])
-                del self._seen[case["id"]]
+        listed = every(self._first, "/operations", state="manual_review")
+        tags = {each["case"]["id"]: each["tag"] for each in listed if each["case"]}
+        now = time.monotonic()
+        # A careful person waits out the provider's lag, as Oncely does.
+        seen = {case: self._seen.get(case, now) for case in tags}
+        self._seen = {case: at for case, at in seen.items() if now - at <= TIMEOUT + SETTLE}
+        due = [case for case in seen if case not in self._seen]
+        side_by_side(lambda case: self._close(f"/cases/{case}", tags[case]), due)
 
     def _close(self, path, tag):
         """A step that is refused, as after new evidence, is left for the next round."""

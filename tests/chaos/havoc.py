@@ -17,19 +17,18 @@ _STUCK = """SELECT 1 FROM pg_stat_activity
 
 
 class Havoc:
-    def __init__(self, stack, workers, beats, runners, database, commits, agents, seed):
+    def __init__(self, stack, workers, beats, runners, database, agents, seed):
         self.done = Counter()
-        self.caught_in_a_transaction = 0
+        self.latest = "no havoc yet"
         self._stack = stack
         self._workers = workers
         self._beats = beats
         self._runners = runners
         self._database = database
         self._agents = agents
-        self._commits = commits
         self._chance = random.Random(seed)
 
-    def run(self, load_over, pause):
+    def run(self, load_over, pause, noting):
         """Goes round every kind in a shuffled order, at least once, until the load is over."""
         kinds = [
             self.worker_killed,
@@ -48,19 +47,24 @@ class Havoc:
         # These need load to mean anything, so a short run begins with them.
         first = [self.lagging_replica_promoted, self.worker_frozen_in_a_transaction]
         order = first + self._chance.sample(kinds, len(kinds))
+        is_first_round = True
         while True:
             for kind in order:
-                if load_over.wait(pause) and len(self.done) == len(order):
+                if load_over.wait(pause) and not is_first_round:
                     return
-                kind()
-                self.done[kind.__name__.replace("_", " ")] += 1
+                self.latest = kind.__name__.replace("_", " ")
+                with noting():
+                    kind()
+                    self.done[self.latest] += 1
             self._chance.shuffle(order)
+            is_first_round = False
 
     def lagging_replica_promoted(self):
         """Agents then repeat what they asked for, some before any worker has noticed."""
+        since = time.monotonic()
         with self._database.losing():
             time.sleep(LAG_SECONDS)
-        self._agents.after_a_failover(self._database)
+        self._agents.after_a_failover(since)
 
     def worker_frozen_in_a_transaction(self):
         worker = self._chance.choice(self._workers)
@@ -68,7 +72,7 @@ class Havoc:
             worker.freeze()
             time.sleep(0.2)
             if caught := self._database.ask(_STUCK):
-                self.caught_in_a_transaction += 1
+                self.done["worker frozen in a transaction, and caught"] += 1
                 time.sleep(FREEZE)
             worker.thaw()
             if caught:
@@ -118,7 +122,7 @@ class Havoc:
         self._database.primary.start()
 
     def commit_acknowledgments_lost(self):
-        self._commits.lose(COMMITS_LOST_AT_A_TIME)
+        self._database.front.lose_commits(COMMITS_LOST_AT_A_TIME)
 
 
 def _freeze(process):

@@ -5,7 +5,7 @@ import random
 from dataclasses import dataclass
 
 from tests.runners.refunds import refund_runner
-from tests.support.tools import sandbox_contract
+from tests.support.tools import merged, sandbox_contract
 
 # In seconds. A frozen worker outlives its lease, but not the lag that `settle` declares:
 # TIMEOUT + LEASE_MARGIN < FREEZE < TIMEOUT + SETTLE, and likewise for the provider's delays.
@@ -18,6 +18,7 @@ DATABASE_TIMEOUT = 4.5
 PROVIDER_DELAY = 2.5
 LOOKUP_LAG = 0.5
 FAULT_RATE = 0.3
+REINSTATE_EVERY = 30
 
 NEEDS_APPROVAL = 20_000
 SMALL = 900
@@ -43,6 +44,21 @@ SHOP_REFUND = SHOP | {
     "account": "shop-{{ args.charge[-1:] }}",
     "compensation": {"tool": "shop.charge"},
 }
+# The provider does not know this header.
+IGNORED_KEY = {"idempotency": {"header": "X-Idempotency-Key"}}
+MISTAKES = {
+    "blind": ("payments.refund_verified", merged(LOOKUP, {"lookup": {"path": "/v1/payouts"}})),
+    # It misses the refunds of a charge with a capital in its name.
+    "filtered": (
+        "payments.refund_verified",
+        merged(LOOKUP, {"lookup": {"query": {"charge": "{{ args.charge | lower }}"}}}),
+    ),
+    "short_settle": ("payments.refund_verified", {"lookup": {"settle": "50ms"}}),
+    "ignored_key": ("payments.refund", LOOKUP | IGNORED_KEY),
+    "ignored_key_only": ("payments.refund", KEY_ONLY | IGNORED_KEY),
+}
+# What a mistaken lookup cannot settle goes to a person, by default only after an hour.
+SOON_A_CASE = {"reconcile": CLOCKS["reconcile"] | {"deadline": "20s"}}
 # Each tool's contract, and its share of the load.
 TOOLS = {
     "keyed": ("payments.refund", LOOKUP, 20),
@@ -54,6 +70,7 @@ TOOLS = {
     "read": ("payments.list_refunds", {}, 10),
     "payments.charge": ("payments.charge", LOOKUP, 0),
     "shop.charge": ("payments.charge", LOOKUP | SHOP, 0),
+    **{name: (base, changes | SOON_A_CASE, 1) for name, (base, changes) in MISTAKES.items()},
 }
 FOR_SHOPS = ("shop.keyed", "shop.verified")
 # Runners serve this one, as a function that calls the same provider.
@@ -98,7 +115,7 @@ def plan(count: int, seed: int) -> list[Intent]:
     tools = chance.choices([*TOOLS, FUNCTION], [*shares, FUNCTION_SHARE], k=count)
     intents = [
         Intent(
-            charge=f"order-{number}",
+            charge=f"{'Order' if tool == 'filtered' and number % 4 == 0 else 'order'}-{number}",
             tool=tool,
             amount=NEEDS_APPROVAL if chance.random() < 0.05 else SMALL,
             repeated=chance.random() < 0.1,

@@ -11,10 +11,14 @@ DATABASE = "oncely"
 
 
 class Replicated(ExitStack):
+    def __init__(self, relay=Relay):
+        super().__init__()
+        self._relay = relay
+
     def __enter__(self):
         self.primary = self.enter_context(Postgres(migrated_cluster()))
         self.primary.create_database(DATABASE)
-        self.front = self.enter_context(Relay(self.primary.port))
+        self.front = self.enter_context(self._relay(self.primary.port))
         self.url = postgres_url(self.front.port, DATABASE)
         self._replica = None
         return self
@@ -23,7 +27,7 @@ class Replicated(ExitStack):
         return self.primary.ask(statement, DATABASE)
 
     def add_replica(self):
-        self._stream = self.enter_context(Relay(self.primary.port))
+        self._stream = self.enter_context(self._relay(self.primary.port))
         self._replica = self.enter_context(self.primary.replica(self._stream.port))
 
     @contextmanager
