@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 
+from operations.models import Operation
 from reconciliation.models import Books, Difference
 from reconciliation.statements import progress, runs
 from reconciliation.statements.schedule import Schedule
@@ -149,7 +150,10 @@ def test_after_random_faults_it_names_every_duplicate_and_nothing_else(world, of
     world.faults.clear()
     world.advance("10s")
 
-    books = judge([office.reconcile(tool=tool) for tool in tools], office.ledger)
+    reports = [office.reconcile(tool=tool) for tool in tools]
+    books = judge(
+        reports, {"": office.ledger}, dict(Operation.objects.values_list("tag", "tool__name"))
+    )
 
     assert not books.faults
     assert bool(books.duplicates) == ignore_keys
