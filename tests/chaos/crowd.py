@@ -14,6 +14,8 @@ from tests.chaos.verdict import SETTLED, offsets_of
 
 PATIENCE = 180
 HANDS = 4
+# Of so many operations, the first are asked for one by one and the rest in a batch.
+GROUP, ALONE = 30, 5
 
 
 def insist(request, *arguments, **options) -> httpx.Response:
@@ -46,6 +48,14 @@ def side_by_side(work, items):
         list(pool.map(work, items))
 
 
+def in_requests(intents):
+    for start in range(0, len(intents), GROUP):
+        group = intents[start : start + GROUP]
+        yield from ([intent] for intent in group[:ALONE])
+        if batch := group[ALONE:]:
+            yield batch
+
+
 class Agents:
     def __init__(self, api, database):
         self.api = api
@@ -59,14 +69,18 @@ class Agents:
         # By key: when its latest request was answered.
         self._answered = {}
 
-    def begin(self, intent):
-        self._answered[intent.charge] = inf
-        self._begun.append(intent)
-        self.pursue(intent)
+    def begin(self, intents):
+        self._answered.update((intent.charge, inf) for intent in intents)
+        self._begun += intents
+        self.pursue(intents)
 
-    def pursue(self, intent):
-        for _ in range(1 + intent.repeated):
-            operation_id = self._submit(intent)["id"]
+    def pursue(self, intents):
+        answers = self._submit_together(intents) if len(intents) > 1 else [None]
+        for intent, operation in zip(intents, answers, strict=True):
+            self._follow_up(intent, operation or self._submit(intent))
+
+    def _follow_up(self, intent, operation):
+        operation_id = (self._submit(intent) if intent.repeated else operation)["id"]
         if intent.cancelled:
             insist(self.api.post, f"/operations/{operation_id}/cancel")
         self._answered[intent.charge] = time.monotonic()
@@ -87,7 +101,7 @@ class Agents:
                 self.lost_keys.add(intent.charge)
             if not intent.forgotten and (is_missing or intent.cancelled or intent.compensated):
                 again.append(intent)
-        side_by_side(self.pursue, again)
+        side_by_side(self.pursue, in_requests(again))
 
     def compensate(self):
         """Asks, twice, to offset the chosen operations that have succeeded by now."""
@@ -107,6 +121,19 @@ class Agents:
         self._answered[intent.charge] = time.monotonic()
         if operation["state"] in SETTLED:
             self.to_compensate.remove(intent)
+
+    def _submit_together(self, intents) -> list[dict | None]:
+        """None for each that was refused."""
+        asked = [
+            {"tool": each.tool, "arguments": each.arguments, "idempotency_key": each.charge}
+            for each in intents
+        ]
+        response = insist(self.api.post, "/operations/batch", json={"operations": asked})
+        answers = [each.get("operation") for each in response.raise_for_status().json()["results"]]
+        for intent, operation in zip(intents, answers, strict=True):
+            if operation:
+                self.accepted[intent.charge].add(operation["id"])
+        return answers
 
     def _submit(self, intent) -> dict:
         response = insist(self.api.submit, intent.tool, intent.arguments, key=intent.charge)

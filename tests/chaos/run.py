@@ -18,7 +18,7 @@ from sandbox.server import Sandbox
 from sandbox.tokens import SharedProvider
 from tests.accounts.chaos import Shops
 from tests.chaos import books, plan, stored
-from tests.chaos.crowd import Agents, Approver, Operators
+from tests.chaos.crowd import Agents, Approver, Operators, in_requests
 from tests.chaos.front import Front
 from tests.chaos.havoc import Havoc
 from tests.chaos.verdict import Record
@@ -28,7 +28,7 @@ from tests.support.servers import Redis
 from tests.support.stack import Stack
 
 RUNNER = [sys.executable, "-m", "tests.chaos.runner"]
-AGENT_THREADS = 16
+AGENT_THREADS = 8
 # Agents wait while so many are unsettled. A failover puts them all in doubt.
 BACKLOG = 1500
 # Even a small load lasts so many seconds, so that it meets the first failover.
@@ -86,6 +86,7 @@ def run(home, *, count, seed, pause, minutes=inf, ignore_keys=False, say=lambda 
         env = enter(Sandbox(provider)).env | {
             "ONCELY_LEASE_MARGIN": f"{plan.LEASE_MARGIN}s",
             "ONCELY_DATABASE_TIMEOUT": f"{plan.DATABASE_TIMEOUT}s",
+            "ONCELY_SWEEP_INTERVAL": "1s",
         }
         stack = enter(Stack(home, database_url=database.url, redis=enter(Redis(home)), env=env))
         workers, beats = [stack.worker, stack.add("worker")], [stack.beat, stack.add("beat")]
@@ -123,9 +124,9 @@ def run(home, *, count, seed, pause, minutes=inf, ignore_keys=False, say=lambda 
             background.submit(repeat, *chore)
         wrecking = background.submit(havoc.run, load_over, pause, noting)
 
-        given, asking, settled, progressed = 0, [], 0, began
+        given, asking, settled, progressed = 0, {}, 0, began
         while (now := time.monotonic()) - progressed < STALLED_SECONDS:
-            asking = [job for job in asking if not job.done()]
+            asking = {job: size for job, size in asking.items() if not job.done()}
             is_quiet = wrecking.done() and not (asking or agents.to_compensate)
             if now - began > minutes * 60:
                 count = given
@@ -133,14 +134,15 @@ def run(home, *, count, seed, pause, minutes=inf, ignore_keys=False, say=lambda 
                 states = Counter(stored.unsettled(database).values())
                 if is_quiet and not states:
                     break
-                waiting = len(asking) + states.total()
+                waiting = sum(asking.values()) + states.total()
                 if given - waiting != settled:
                     settled, progressed = given - waiting, now
                 if given == count and not asking and states["ready"] < AGENT_THREADS:
                     load_over.set()
                 room = min(BACKLOG - waiting, count // SHORTEST_LOAD + 1, count - given)
                 more = intents[given : given + max(room, 0)]
-                asking += [submitters.submit(noting()(agents.begin), each) for each in more]
+                for some in in_requests(more):
+                    asking[submitters.submit(noting()(agents.begin), some)] = len(some)
                 given += len(more)
                 where = ", ".join(f"{number} {state}" for state, number in states.most_common())
                 say(f"{max(settled, 0):,} settled; {havoc.latest}; {where}")
