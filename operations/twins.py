@@ -11,7 +11,7 @@ from django.db.models import Q
 from contracts.format import Guarantee
 from foundation.errors import Refusal
 from foundation.locks import Busy, lock_name, try_lock_names
-from foundation.rows import each_of, fetch
+from foundation.rows import each_of, fetch, select
 from operations import access, fingerprints
 from operations.errors import DUPLICATE_INTENT
 from operations.models import Operation
@@ -21,6 +21,9 @@ from operations.writer import Change
 # People gave up on it, so nothing else would ever let the same call through again.
 ABANDONED_COUNTS_FOR = timedelta(days=7)
 _ANY_IN_DOUBT = "SELECT 1 FROM operations_operation WHERE tool_id = %s AND in_doubt LIMIT 1"
+_SAME_AND_IN_DOUBT = """(tool_id = %s AND in_doubt AND fingerprint = %s
+    OR amended_fingerprint > '' AND tool_id = %s AND in_doubt AND amended_fingerprint = %s)
+    ORDER BY id"""
 _IS_STORED = " OR ".join(
     f"(SELECT TRUE FROM operations_operation WHERE {name} = twin AND {name} > '' LIMIT 1)"
     for name in ("twin_hash", "asked_twin_hash")
@@ -101,9 +104,7 @@ def _by_the_rule(change: Change, op: Operation, arguments: dict[str, Any]) -> UU
 def _refuse_while_in_doubt(change: Change, op: Operation) -> None:
     if not change.cached(fetch, _ANY_IN_DOUBT, (op.tool_id,)):
         return
-    twins = Operation.objects.filter(
-        fingerprints.like(op.sent_fingerprint), tool=op.tool_id, in_doubt=True
-    )
-    lapsed = Q(state=State.UNRESOLVED, state_since__lt=change.now - ABANDONED_COUNTS_FOR)
-    if twin_id := twins.exclude(lapsed).order_by("id").values_list("id", flat=True).first():
-        raise HasATwin(op, twin_id, "is the same call, and may have taken effect")
+    asked = [op.tool_id, op.sent_fingerprint] * 2
+    for twin in select(Operation, _SAME_AND_IN_DOUBT, asked):
+        if twin.state != State.UNRESOLVED or twin.state_since >= change.now - ABANDONED_COUNTS_FOR:
+            raise HasATwin(op, twin.id, "is the same call, and may have taken effect")

@@ -6,7 +6,7 @@ from typing import Any
 
 from contracts import versions
 from contracts.format import Guarantee
-from foundation.rows import fetch
+from foundation.rows import fetch, select
 from operations import fingerprints, payloads
 from operations.dispatch.sending import Send
 from operations.evidence import escalate, request_check
@@ -65,7 +65,8 @@ def match_stored(actor: str, key_hashes: Sequence[str] | None = None) -> None:
 
 def lost_under(change: Change, key_hash: str) -> LostCall | None:
     """Costs one query a transaction, until the database has lost something."""
-    return LostCall.objects.filter(pk=key_hash).first() if change.cached(_any_loss) else None
+    found = select(LostCall, "key_hash = %s", [key_hash]) if change.cached(_any_loss) else []
+    return found[0] if found else None
 
 
 def _any_loss() -> bool:
