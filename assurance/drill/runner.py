@@ -12,7 +12,7 @@ from assurance.drill.results import Check, Result, Verdict
 from assurance.drill.trial import Ended, Refuted, Trial
 from foundation.errors import Refusal
 from tenants import services
-from tenants.models import Principal
+from tenants.models import DEFAULT_TENANT, Principal
 
 _CLAIMS: dict[Check, Callable[[Trial], claims.Outcome]] = {
     Check.CALL: claims.call,
@@ -36,7 +36,8 @@ _SLOW = (Check.CRASH_BEFORE, Check.CRASH_AFTER, Check.LATE_REQUEST, Check.STATEM
 
 def run(plan: Plan, checks: Sequence[Check]) -> Iterator[Result]:
     """Yields each result as it comes. The first check is the plain call."""
-    agent, _ = services.add_agent(services.add_tenant("drill"), "drill")
+    # The plan has been held to its own tenant's reach. Here it also reads the drill's variables.
+    agent, _ = services.add_agent(services.get_tenant(DEFAULT_TENANT), "drill")
     first, *rest = checks
     yield (plain := _result(plan, agent, first))
     if plain.verdict is Verdict.FAILED:

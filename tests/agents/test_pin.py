@@ -91,7 +91,9 @@ def test_a_refusal_names_only_an_operation_that_the_agent_may_read(world, pinned
         batch = post("operations/batch", {"operations": [{**call, "idempotency_key": key}]}, key)
         told = over_mcp(pinned, TOOL, {**call["arguments"], "idempotency_key": key})
         [item] = batch.json()["results"]
-        assert alone["code"] == item["problem"]["code"] == told["refused"] == code
+        assert alone["code"] == item["problem"]["code"] == code
+        # A model's key counts only in its own conversation, so there it is new.
+        assert told["refused"] == "duplicate_intent"
         answers += [alone, item, told]
     answers.append(post("workflows", {"steps": [call, call]}, "steps").json())
     answers.append(over_mcp(pinned, catalogue.STATUS_TOOL.name, {"operation_id": str(op.pk)}))

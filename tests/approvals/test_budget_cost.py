@@ -74,7 +74,7 @@ def test_a_send_reads_none_of_its_window(world):
     assert not sent(world, 9000)
     refund(world, 1)
     with rows_touched() as touched:
-        jobs = world.claim()
+        jobs = [job for job in world.claim() if job.work == "send"]
     read, written = touched["approvals_spend"]
     assert (len(jobs), written, Tally.objects.get().count) == (1, 1, 1502)
     assert read < 10

@@ -37,6 +37,6 @@ def test_apply_stores_all_or_none(tmp_path, transactional_db):
 def test_render_shows_the_request_and_the_approval_decision(amount, held):
     arguments = json.dumps({"charge": "ch_1", "amount": amount})
     shown = json.loads(run("render", CONTRACTS / "payments.refund.yaml", arguments))
-    assert shown["summary"] == f"Refund {amount} cents of ch_1"
+    assert shown["summary"] == f"Refund ${int(amount) // 100}.00 of ch_1"
     assert shown["request"]["form"]["amount"] == int(amount)
     assert (shown["guarantee"], shown["approval"]["required"]) == ("keyed", held)

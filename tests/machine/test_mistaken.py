@@ -30,7 +30,7 @@ def only_a_confirmed_lookup_proves_absence(patch):
 
 
 def the_end_of_a_list_must_be_certain(patch):
-    patch.setattr("connectors.lookups.signs_in", lambda *_, **__: Signs())
+    patch.setattr("connectors.lookups.pages.signs_in", lambda *_, **__: Signs())
     return SECOND_EFFECT, FALSE_NO_EFFECT
 
 
