@@ -36,6 +36,8 @@ class RunnerTransport(Transport[Runners, RunnerFunction]):
     connection_model = Runners
     request_model = RunnerFunction
     keeps_digits = True
+    # A result may be 4 MiB, and the scrubber counts up to four characters for each byte of JSON.
+    stored_characters = 16 * 2**20
     # Leaves a read for a runner, and waits for the answer. It needs the database, so `config`
     # sets it.
     ask: ClassVar[Callable[[Exchange], Response]]
@@ -52,7 +54,8 @@ class RunnerTransport(Transport[Runners, RunnerFunction]):
         if name == "statement":
             return {"function": name, "arguments": scope["period"]}
         arguments = {"object_id": scope["object_id"]} if name == "status" else scope["args"]
-        return {"function": name, "arguments": arguments, "operation": scope["operation"]["id"]}
+        request = {"function": name, "arguments": arguments, "operation": scope["operation"]["id"]}
+        return request | {"revision": section.revision}
 
     def exchange(self, connection: Runners, exchange: Exchange) -> Response:
         if exchange.request["function"] == CALL:

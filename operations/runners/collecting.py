@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from django.conf import settings
 
 from connectors import runner as runner_transport
+from contracts.format import Contract
 from contracts.versions import contract_of
 from foundation.rows import fetch, one_of
 from operations.dispatch import queue
@@ -88,5 +89,10 @@ def _tools_of(runner: Runner, asked: Collection) -> dict[int, str]:
         tool_id: name
         for tool_id, name, version_id in fetch(sql, [runner.tenant_id, covered])
         if (contract := contract_of(version_id)).transport == runner_transport.NAME
-        and runner_transport.functions_of(contract) <= set(asked.tools[name])
+        and _needs(contract) <= set(asked.tools[name])
     }
+
+
+def _needs(contract: Contract) -> set[str]:
+    arguments = {f"args.{name}" for name in contract.shape.fields}
+    return runner_transport.functions_of(contract) | arguments

@@ -34,7 +34,7 @@ class Report(Body):
 class Collection(Body):
     process: UUID
     tools: dict[Label, list[Label]]
-    """The functions that the process offers, by tool."""
+    """By tool, the functions that the process offers and, as `args.NAME`, what they take."""
     calls: _Room = 0
     reads: _Room = 0
     report: Report | None = None
@@ -49,6 +49,8 @@ class Reply(Body):
     detail: Prose = ""
     retry_after: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
     read_the_tag: bool = False
+    revision: Label = ""
+    """Of the function that ran."""
 
     def as_response(self) -> Response:
         if self.outcome == "returned":

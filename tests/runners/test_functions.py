@@ -186,13 +186,10 @@ def test_a_statement_finds_an_effect_that_was_doubled(world, fleet, books):
 def test_what_cannot_be_a_tool_is_refused_where_it_is_declared(books):
     runner = books.runner(lookup=False)
 
-    def lazy(amount: int):
-        yield amount
-
     def opaque(file: subprocess.Popen):
         pass
 
-    for function, words in [(lambda *a: 0, "by its name"), (lazy, "yield"), (opaque, "no JSON")]:
+    for function, words in [(lambda *a: 0, "by its name"), (opaque, "no JSON")]:
         with pytest.raises(TypeError, match=words):
             runner.tool("billing.other")(function)
     with pytest.raises(TypeError, match=r"must take \(account, amount\)"):

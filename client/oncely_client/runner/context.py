@@ -33,7 +33,7 @@ class Current:
         self.on_behalf_of = operation.get("on_behalf_of", "")
         self.account = operation.get("account", "")
         self.traceparent = operation.get("traceparent", "")
-        # A lookup that reads none of the three below can match only by values.
+        # A lookup that reads neither the tag nor the key can match only by values.
         self.was_identified = False
         self._operation, self._timeout, self._running = operation, timeout, Stopwatch()
 
@@ -58,7 +58,7 @@ class Current:
     def _identifier(self, name: str) -> str:
         if name not in self._operation:
             raise AttributeError(f"A statement is of no one operation, and so has no {name}.")
-        self.was_identified = True
+        self.was_identified |= name != "operation_id"
         return self._operation[name]
 
 

@@ -146,7 +146,7 @@ def plain(value: Any) -> Any:
     # A database's rows have `keys`, and need not be mappings.
     if hasattr(value, "keys"):
         return {str(plain(name)): plain(member) for name, member in dict(value).items()}
-    if isinstance(value, list | tuple | set | frozenset):
+    if isinstance(value, abc.Collection) and not isinstance(value, bytes | bytearray):
         return [plain(member) for member in value]
     return value.isoformat() if isinstance(value, date | time) else str(value)
 

@@ -3,7 +3,15 @@
 import asyncio
 import inspect
 import logging
-from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Mapping
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    Awaitable,
+    Callable,
+    Generator,
+    Iterable,
+    Mapping,
+)
 from typing import Any
 
 from oncely_client import digits
@@ -17,6 +25,7 @@ Reply = dict[str, Any]
 
 LONGEST_RESULT_BYTES = 4 * 2**20
 _LONGEST_DETAIL = 2000
+_LAZY = (Generator, AsyncGenerator, map, filter)
 
 
 class _TooLate(BaseException):
@@ -44,6 +53,7 @@ class Task:
                 arguments = tool.parameters.convert(arguments)
         except (KeyError, ValueError) as error:
             return self._reply("nothing_done", f"The {self.function} cannot be run: {error}.")
+        operation_id = self._given["operation"].get("operation_id")
         running.set(current := Current(self._given["operation"], self._given["timeout"]))
         try:
             if inspect.iscoroutinefunction(function):
@@ -52,7 +62,8 @@ class Task:
                 result = self._begin(function, arguments)
             if inspect.isawaitable(result):
                 result = _awaited(result, loop())
-            if self.function in ("lookup", "statement"):
+            # Until it is run through, what is lazy has done nothing.
+            if self.function in ("lookup", "statement") or isinstance(result, _LAZY):
                 result = _listed(result, loop)
         except _TooLate:
             return self.not_started("It reached the runner too late to be started.")
@@ -60,17 +71,22 @@ class Task:
             detail = str(refusal) or "The function did nothing."
             return self._reply("nothing_done", detail, retry_after=refusal.retry_after)
         except BaseException as error:
-            operation_id = self._given["operation"].get("operation_id")
             logger.exception("The %s of %s failed (%s).", self.function, self.tool, operation_id)
             # Its message may hold a credential, which Oncely would not know to mask.
             detail = f"The function raised {type(error).__name__}; the runner's log has more."
             return self._reply("raised", detail)
         try:
-            if len(digits.dumps(result := plain(result))) > LONGEST_RESULT_BYTES:
+            if len(text := digits.dumps(result := plain(result))) > LONGEST_RESULT_BYTES:
                 return self.without_result(f"is over {LONGEST_RESULT_BYTES:,} bytes long")
         except Exception as error:
             return self.without_result(f"cannot be written as JSON ({type(error).__name__})")
-        return self._reply("returned", result=result, read_the_tag=current.was_identified)
+        return self._reply(
+            "returned",
+            result=result,
+            # A function that reads the operation's id may only be writing its log.
+            read_the_tag=current.was_identified or bool(operation_id and operation_id in text),
+            revision=tool.revision_of(self.function),
+        )
 
     def not_started(self, detail: str) -> Reply:
         return self._reply("not_started", detail)

@@ -75,15 +75,17 @@ class RunnerTool(Generic[P, R]):
 
     @property
     def offers(self) -> list[str]:
-        return [*self.functions, *(["idempotency"] if self._contract.get("idempotency") else [])]
+        arguments = [f"args.{name}" for name in self.parameters.schema["properties"]]
+        key = ["idempotency"] if self._contract.get("idempotency") else []
+        return [*self.functions, *key, *arguments]
+
+    def revision_of(self, function: str) -> str:
+        return str(self._contract[function]["revision"])
 
     def _add(self, section: str, keys: dict[str, Any]) -> Callable[[F], F]:
         def add(function: F) -> F:
             if section in self.functions:
                 raise ValueError(f"{self.name} has a {section} already.")
-            is_lazy = inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
-            if is_lazy and section == "call":
-                raise TypeError(f"{self.name} must return its result, and not yield it.")
             self._require_arguments(section, function)
             self.functions[section] = function
             self._contract[section] = {**keys, "revision": _revision(function)}
