@@ -177,8 +177,8 @@ class _Call:
 
     def _repeats(self, fingerprint: str) -> ModelCall | None:
         # At /mcp/NAME a repeat is also how a model asks for a result, whatever the contract says.
-        is_meant, is_asking = self.contract.repeats_are_meant, served_as(self.contract)
-        if self.contract.effect is EffectKind.READ or (is_meant and (self.key or not is_asking)):
+        is_meant, served = self.contract.repeats_are_meant, served_as(self.contract)
+        if self.contract.effect is EffectKind.READ or (is_meant and (self.key or not served)):
             return None
         writes = self._writes().select_related("operation")
         same = writes.filter(write_fingerprint=fingerprint).first()
@@ -187,7 +187,8 @@ class _Call:
             same = writes.filter(
                 operation__in=amended.filter(amended_fingerprint=fingerprint)
             ).first()
-        if same and is_meant and same.operation.state in IN_DOUBT and not same.is_unanswered:
+        is_pointless = served and served.idempotent and same and not same.operation.in_doubt
+        if same and is_meant and not (same.is_unanswered or is_pointless):
             return None
         if same and (same.operation.state not in CLOSED or self._is_awaited(same)):
             return same

@@ -143,8 +143,9 @@ async def _answer(contract: Contract, request: Request, meta: Mapping[str, Any])
 
     def reply() -> Result:
         op = find(agent, taken.operation.id)
-        # A model that comes back for a result, as it was told to, has repeated nothing.
-        is_repeat = (taken.repeated or taken.replayed) and not (taken.unanswered and op.settled)
+        # A model that comes back after an approval, as it was told to, has repeated nothing.
+        comes_back = taken.unanswered and op.settled and op.approval_id
+        is_repeat = (taken.repeated or taken.replayed) and not comes_back
         result = added_replies.outcome(op, is_repeat=is_repeat)
         conversations.note_answer(taken, op)
         return result

@@ -45,6 +45,7 @@ def mcp() -> None:
 @click.argument("source", nargs=-1, required=True, metavar="[OPTIONS] (URL | -- COMMAND...)")
 @click.option("--trust-annotations", is_flag=True, help="Believe what it says of its tools.")
 @click.option("--allow", multiple=True, metavar="GLOB", help="Tools that need no approval.")
+@click.option("--repeatable", multiple=True, metavar="GLOB", help="Tools that may run twice alike.")
 @click.option("--accept-changes", is_flag=True, help="Trust the tools that have changed, too.")
 @click.option("--env", multiple=True, metavar="NAME[=VALUE]", help="A variable for a command.")
 @click.option("--header", multiple=True, help="For a URL: 'Authorization: Bearer ${TOKEN}'.")
@@ -65,6 +66,7 @@ def add(
     source: tuple[str, ...],
     trust_annotations: bool,
     allow: tuple[str, ...],
+    repeatable: tuple[str, ...],
     accept_changes: bool,
     env: tuple[str, ...],
     header: tuple[str, ...],
@@ -86,7 +88,9 @@ def add(
         raise click.UsageError("With ${account.NAME}, --account names one to list the tools with.")
     values = mcp_servers.source_for(tenant, account)
     listing = list_tools(with_source(connection, values), values.reach)
-    terms = Terms(name, section, format_duration(timeout), trust_annotations, allow, bool(account))
+    terms = Terms(
+        name, section, format_duration(timeout), trust_annotations, allow, bool(account), repeatable
+    )
     added = mcp_servers.add(
         tenant,
         terms,

@@ -33,6 +33,8 @@ class Terms:
     allowed: tuple[str, ...] = ()
     # Whether a call is made with the account of whom it is for.
     by_account: bool = False
+    # Globs, of tools whose identical calls are meant.
+    repeatable: tuple[str, ...] = ()
 
     def name_of(self, definition: dict[str, Any]) -> str:
         name = f"{self.server}.{definition['name']}"
@@ -51,6 +53,8 @@ class Terms:
         if not is_accepted and policy != _CAREFUL:
             effect = "destructive" if policy["effect"] == "destructive" else "write"
             policy, served["unaccepted"] = _CAREFUL | {"effect": effect}, True
+        if "duplicates" in policy and not covers(self.repeatable, definition["name"]):
+            served["idempotent"] = True
         document = {
             "name": self.name_of(definition),
             "description": definition.get("description") or "",
@@ -75,11 +79,12 @@ class Terms:
             return {"effect": "read", "retry": {"attempts": 2, "first_delay": "100ms"}}
         only_adds = said.get("destructiveHint") is False
         is_harmless = only_adds and said.get("openWorldHint") is False
+        may_repeat = said.get("idempotentHint") or covers(self.repeatable, definition["name"])
         is_allowed = covers(self.allowed, definition["name"])
         return {
             "effect": "destructive" if self.trusts_annotations and not only_adds else "write",
             "approval": {"when": not (is_harmless or is_allowed)},
-            **({"duplicates": False} if said.get("idempotentHint") else {}),
+            **({"duplicates": False} if may_repeat else {}),
         }
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from mcp import MCPError, types
 from mcp.shared.exceptions import ConnectionClosedError
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from connectors.handover import Handover
 from connectors.mcp import http, messages, pool, results
@@ -135,4 +135,6 @@ async def _call(session: Session, server: McpServer, handover: Handover) -> Resp
                 raise NoAnswer("The stream ended before the tool's result.") from None
             status = answers[0].status_code if answers else None
             return reading.of_error(error.error, status)
+        except ValidationError:
+            return reading.of_words("The server's answer is not a tool's result.")
     return reading.of_result(messages.restored(raw))

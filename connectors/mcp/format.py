@@ -23,7 +23,18 @@ def _words(command: Any) -> Any:
 
 
 _MEANING = ("title", "description", "inputSchema", "outputSchema", "annotations")
+_SETS = ("enum", "required", "type")
 SERVER_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}"
+
+
+def _in_order(value: Any, keyword: str = "") -> Any:
+    """A server that builds these lists from a set gives another order each time that it starts."""
+    if isinstance(value, dict):
+        return {name: _in_order(member, name) for name, member in value.items()}
+    if not isinstance(value, list):
+        return value
+    members = [_in_order(member) for member in value]
+    return sorted(members, key=exact_json.canonical) if keyword in _SETS else members
 
 
 def _named(definition: dict[str, Any]) -> dict[str, Any]:
@@ -41,6 +52,8 @@ class Served(Section):
     """The tool as the server listed it. While the server lists another, no call is sent."""
     instructions: str = ""
     """What the server tells a model about all its tools."""
+    idempotent: bool = False
+    """`duplicates: false` then covers only the repeat of a call in doubt."""
     unaccepted: bool = False
     """It changed after the server was first added, and nobody has accepted that yet."""
     digest: str = ""
@@ -49,7 +62,7 @@ class Served(Section):
     def differences(self, definition: dict[str, Any]) -> list[str]:
         """The parts of the definition that say what the tool does, and are not the same there."""
         texts = [
-            {part: exact_json.canonical(each.get(part)) for part in _MEANING}
+            {part: exact_json.canonical(_in_order(each.get(part))) for part in _MEANING}
             for each in (self.definition, definition)
         ]
         return [part for part in _MEANING if texts[0][part] != texts[1][part]]

@@ -1,4 +1,4 @@
-"""What the SDK cannot carry: numbers longer than a float, and messages past the size limit."""
+"""What the SDK cannot carry: long numbers, half a character, and messages past the size limit."""
 
 import re
 import secrets
@@ -10,6 +10,8 @@ from foundation.numbers import LongNumber, exact
 
 _MARK = secrets.token_hex(16)
 _TEXT_OR_FRACTION = re.compile(rb'"(?:[^"\\]++|\\.)*+"|(-?\d++[.eE][\d.eE+-]*+)|\d++')
+# JavaScript leaves half a character where it cuts a text inside an emoji.
+_ESCAPE = re.compile(rb"(?i)\\(?:ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f]\w\w)|\\)")
 # Outside the range that JSON-RPC reserves.
 TOO_LARGE = -31413
 
@@ -43,6 +45,7 @@ def incoming(encoded: bytes) -> bytes:
             return found[0]
         return b'"%s%s"' % (_MARK.encode(), found[1]) if is_long else found[0]
 
+    encoded = _ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], encoded)
     return _TEXT_OR_FRACTION.sub(mark, encoded)
 
 

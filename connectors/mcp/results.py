@@ -23,7 +23,7 @@ class Reading:
 
     def of_result(self, result: dict[str, Any]) -> Response:
         if result.pop("resultType", "complete") != "complete":
-            return self._of_words("The tool stopped to ask for input, which Oncely cannot give.")
+            return self.of_words("The tool stopped to ask for input, which Oncely cannot give.")
         if (meta := result.get("_meta")) and meta.pop(types.SERVER_INFO_META_KEY, 0) and not meta:
             del result["_meta"]
         content, structured = result.get("content", []), result.get("structuredContent")
@@ -39,7 +39,7 @@ class Reading:
 
     def of_error(self, error: types.ErrorData, status: int | None) -> Response:
         if error.code == messages.TOO_LARGE:
-            return self._of_words(error.message)
+            return self.of_words(error.message)
         response = Response(
             outcome=Outcome.UNKNOWN,
             cause=Cause.SERVER_ERROR,
@@ -51,7 +51,7 @@ class Reading:
         whole = {"error": messages.restored(error.model_dump(exclude_unset=True))}
         return self._failed(replace(response, json=whole if self.is_whole else NO_JSON))
 
-    def _of_words(self, text: str) -> Response:
+    def of_words(self, text: str) -> Response:
         """Oncely's own, about an answer that cannot be passed on."""
         outcome = Outcome.FAILED if self.only_reads else Outcome.UNKNOWN
         return Response(outcome=outcome, cause=Cause.UNREADABLE, text=text, extra=_fields())

@@ -11,7 +11,7 @@ import httpx2
 from mcp import Client, MCPError, types
 
 from connectors.handover import root_cause
-from connectors.mcp import http, messages
+from connectors.mcp import http, messages, omissions
 from connectors.mcp.format import McpServer
 from connectors.mcp.stdio import Program
 from connectors.transport import NothingWritten
@@ -118,7 +118,13 @@ class Session:
                     else:
                         program = Program(resolved.command, resolved.env, resolved.cwd)
                         streams = program.streams(on_exit=self._on_exit)
-                    client = Client(streams, mode=mode, validate_tool_results=False, cache=None)
+                    client = Client(
+                        streams,
+                        mode=mode,
+                        validate_tool_results=False,
+                        cache=None,
+                        middleware=[omissions.fill_in],
+                    )
                     self._client = await stack.enter_async_context(client)
                     self._has_started.set()
                     await self._ending.wait()

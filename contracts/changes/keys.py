@@ -134,7 +134,11 @@ _TABLE: dict[str, dict[str, Judge]] = {
     "Styles": {"path query headers form": _REQUEST},
     "Style": {"style explode": _REQUEST},
     "McpServer": {"command env cwd url headers served": CONNECTION},
-    "Served": {"server definition instructions": _REQUEST, "unaccepted digest": SAFE},
+    "Served": {
+        "server definition instructions": _REQUEST,
+        "idempotent": Judge(when.if_less, _TWINS),
+        "unaccepted digest": SAFE,
+    },
     "ToolCall": {"tool arguments": _REQUEST},
     "MailServer": {"host port security sender username password ca_file": CONNECTION},
     "Mail": {"to cc bcc reply_to subject text html": _REQUEST},
