@@ -126,7 +126,7 @@ def _end_if_stale(change: Change, op: Operation, approval: Approval, needed: Req
 
 def _ask(change: Change, op: Operation, needed: Requirement, earlier: Approval | None) -> Verdict:
     reading = preconditions.reading_of(op)
-    if not op.destination or (op.contract.precondition and reading is None):
+    if not op.destination or (reading is None and preconditions.of(op)):
         return preconditions.probe(change)
 
     decide_by = change.now + policy_of(op.contract).decide_within

@@ -10,6 +10,8 @@ from django.conf import settings
 from approvals.models import TargetReading
 from connectors import reads
 from contracts.answers import Reading
+from contracts.format.reads import Precondition
+from contracts.templates import TemplateFailure
 from foundation.locks import Busy
 from operations import payloads, planning
 from operations.dispatch import circuits, guards
@@ -32,14 +34,23 @@ def probe(change: Change) -> Hold:
     return Hold("reading_target", change.now, work=Work.PROBE)
 
 
+def of(op: Operation) -> Precondition | None:
+    """None if this call needs no reading. One whose `when` cannot be evaluated does."""
+    precondition = op.contract.precondition
+    if precondition and precondition.when:
+        with suppress(TemplateFailure):
+            return precondition if precondition.when.evaluate(payloads.scope_of(op)) else None
+    return precondition
+
+
 def reading_of(op: Operation) -> TargetReading | None:
-    if op.contract.precondition is None:
+    if of(op) is None:
         return None
     return TargetReading.objects.filter(operation=op.id, contract_version=op.version_id).first()
 
 
 def was_just_read(change: Change, op: Operation) -> Verdict | None:
-    if op.contract.precondition is None:
+    if of(op) is None:
         return None
     reading = reading_of(op)
     if (
@@ -55,7 +66,7 @@ def was_just_read(change: Change, op: Operation) -> Verdict | None:
 def begin(change: Change, op: Operation) -> "Probe | None":
     if not planning.passes(change, op, (guards.within_bounds, _bound_to_the_present)):
         return None
-    if op.contract.precondition is None:
+    if of(op) is None:
         planning.advance(change, op)
         return None
     return Probe(change, op)
@@ -72,7 +83,7 @@ def read_now(operation_id: UUID) -> bool:
             if op.state != State.AWAITING_APPROVAL or op.environment != settings.ONCELY_ENVIRONMENT:
                 return False
             limiter = Limiter.of(change, op.tool_id, op.account)
-            if not op.contract.precondition or limiter.allowance(Work.PROBE, 1) != 1:
+            if not of(op) or limiter.allowance(Work.PROBE, 1) != 1:
                 return False
             limiter.count(Work.PROBE, op)
             job = Probe(change, op)

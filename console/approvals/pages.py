@@ -167,7 +167,7 @@ class _Deciding:
         op = approval.operation
         is_unread = (
             self._choice == Choice.APPROVE
-            and op.contract.precondition
+            and preconditions.of(op)
             and approval.is_pending
             and not objection(self._person, approval, op)
             and not (time.monotonic() < self._reads_until and preconditions.read_now(op.pk))

@@ -137,6 +137,8 @@ class Precondition(Section):
 
     scope = dict.fromkeys(("require", "version", "show"), ("response",))
 
+    when: Expression | None = None
+    """Whether a call with these `args` needs the reading. Default: each one does."""
     require: Expression = Expression(True)
     version: Expression | None = None
     """An approval is void once this changes."""
@@ -150,4 +152,6 @@ class Precondition(Section):
     def _has_a_version_to_send(self) -> Self:
         if self.if_match and self.version is None:
             raise ValueError("`if_match` needs `version`")
+        if self.if_match and self.when:
+            raise ValueError("`if_match` needs a reading for every call, so it takes no `when`")
         return self

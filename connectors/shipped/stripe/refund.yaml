@@ -14,7 +14,10 @@ arguments:
       type: integer
       minimum: 1
       description: In the currency's smallest unit, such as cents.
-    currency: {type: string, pattern: "^[A-Za-z]{3}$", description: "The charge's, such as usd."}
+    currency:
+      type: string
+      pattern: "^[A-Za-z]{3}$"
+      description: The charge's, such as usd. Always state it, or a limit on amounts stops the refund.
     reason: {type: string, enum: [duplicate, fraudulent, requested_by_customer]}
 amount: args.amount
 currency: args.currency
@@ -44,8 +47,9 @@ call:
     - {status: [400, 402], when: "response.headers.get('stripe-should-retry') == 'true'", is: retry}
 # Stripe refunds in the charge's currency, whatever the agent says that it is.
 precondition:
+  when: args.currency is defined
   path: "/v1/charges/{{ args.charge }}"
-  require: args.currency is undefined or args.currency | lower == response.json.currency
+  require: args.currency | lower == response.json.currency
   show: {currency: "{{ response.json.currency }}"}
 idempotency: {header: Idempotency-Key, window: 24h}
 

@@ -10,7 +10,6 @@ class Refunds(Fake):
         "POST /v1/refunds": "create",
         "GET /v1/refunds": "listed",
         r"GET /v1/refunds/re_(\d+)": "get",
-        r"GET /v1/charges/(\w+)": "charge",
     }
 
     def __init__(self):
@@ -23,9 +22,6 @@ class Refunds(Fake):
         refund = {"id": f"re_{len(self.refunds)}", "object": "refund", "status": self.first_status}
         self.refunds.append(refund | {"metadata": {"oncely_operation": tag}})
         return Reply(200, self.refunds[-1])
-
-    def charge(self, request, charge):
-        return Reply(200, {"id": charge, "object": "charge", "currency": "usd"})
 
     def listed(self, request):
         return Reply(200, {"object": "list", "data": self.refunds[::-1], "has_more": False})
