@@ -41,16 +41,11 @@ def amount_of(contract: Contract, scope: Scope) -> Decimal | None:
 
 def requirement(contract: Contract, scope: Scope, *, is_twin: bool = False) -> Requirement | None:
     """What the contract asks for this call, or None if it may go without approval."""
-    policy = policy_of(contract)
     tier, why = _tier(contract, scope)
     why = why or _by_condition(contract, scope)
     if is_twin:
         why = f"The same thing was already asked for under another key. {why}".strip()
-    if not why:
-        return None
-    approvers = tier.approvers if tier and tier.approvers else policy.approvers
-    groups = policy.groups if tier is None or tier.groups is None else tier.groups
-    return Requirement(approvers, groups, why)
+    return Requirement(*policy_of(contract).asks(tier), why) if why else None
 
 
 def _tier(contract: Contract, scope: Scope) -> tuple[Tier | None, str]:
@@ -62,7 +57,7 @@ def _tier(contract: Contract, scope: Scope) -> tuple[Tier | None, str]:
     own = [tier for tier in tiers if tier.currency == currency or not (tier.currency or varies)]
     if not own:
         cause = f"No tier is in {currency}" if currency else "The amount's currency is not known"
-        return _strictest(contract), f"{cause}, so the highest tier applies."
+        return strictest_tier(policy_of(contract)), f"{cause}, so the highest tier applies."
     if amount is None:
         return own[-1], "The amount could not be worked out, so the highest tier applies."
     for tier in reversed(own):
@@ -72,13 +67,12 @@ def _tier(contract: Contract, scope: Scope) -> tuple[Tier | None, str]:
     return None, ""
 
 
-def _strictest(contract: Contract) -> Tier:
+def strictest_tier(policy: Approval) -> Tier:
     """Of each currency's highest tier, the one that needs most people, of the fewest groups."""
-    policy = policy_of(contract)
 
     def demands(tier: Tier) -> tuple[int, bool, int]:
-        groups = policy.groups if tier.groups is None else tier.groups
-        return tier.approvers or policy.approvers, bool(groups), -len(groups)
+        approvers, groups = policy.asks(tier)
+        return approvers, bool(groups), -len(groups)
 
     return max({tier.currency: tier for tier in policy.tiers}.values(), key=demands)
 

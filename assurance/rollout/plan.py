@@ -7,11 +7,11 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from approvals import guard, terms
+from approvals import guard, preconditions, terms
 from approvals.models import Approval
 from contracts import versions
 from contracts.arguments import prepare
-from contracts.changes import Difference, differences
+from contracts.changes import Difference, differences, make_the_same_call
 from contracts.format import Contract
 from contracts.models import Tool
 from contracts.settings import require_within_reach
@@ -45,18 +45,23 @@ class ToolPlan:
         return [difference for difference in self.differences if difference.risk]
 
 
-def plan(tenant: Tenant, contracts: Sequence[Contract], *, can_unseal: bool) -> list[ToolPlan]:
+def plan(
+    tenant: Tenant, contracts: Sequence[Contract], *, can_unseal: bool, retiring: Sequence[Tool]
+) -> list[ToolPlan]:
     """Without the master secret approvals are only counted, since their terms are sealed."""
     for contract in contracts:
         require_within_reach(contract, tenant.name)
     stored = Tool.objects.filter(tenant=tenant).select_related("current").defer("current__document")
     tools = {tool.name: tool for tool in stored}
-    return [_plan_one(tools.get(contract.name), contract, can_unseal) for contract in contracts]
+    gone = [versions.contract_of(tool.current_id) for tool in retiring if tool.current_id]
+    return [_plan_one(tools.get(new.name), new, gone, can_unseal) for new in contracts]
 
 
-def _plan_one(tool: Tool | None, new: Contract, can_unseal: bool) -> ToolPlan:
+def _plan_one(tool: Tool | None, new: Contract, gone: list[Contract], can_unseal: bool) -> ToolPlan:
     if tool is None or tool.current is None:
-        return ToolPlan(new, None, True, [])
+        # A new name must not hide a weakening.
+        earlier = [differences(old, new) for old in gone if make_the_same_call(old, new)]
+        return ToolPlan(new, None, True, min(earlier, key=len, default=[]))
     if tool.current.digest == versions.digest_of(new):
         return ToolPlan(new, tool, False, [])
     found = differences(versions.contract_of(tool.current.pk), new)
@@ -90,7 +95,7 @@ def _why_void(approval: Approval, op: Operation, new: Contract) -> str:
     present = terms.terms_of(trial, guard.needed_of(trial, approval))
     if not terms.covers(approval, trial, present):
         return f"{terms.what_changed(terms.stored(approval), present)} It is asked for again."
-    was, now = (each.precondition and each.precondition.version for each in (op.contract, new))
+    was, now = (it and it.version for it in map(preconditions.of, (op, trial)))
     return "The target's version is read differently. It is asked for again." * (was != now)
 
 

@@ -42,9 +42,11 @@ def plan(path: Path, strict: bool, prune: bool, tenant: str) -> None:
     contracts = load(path, prune=prune)
     can_unseal = _open_database()
     whose = get_tenant(tenant)
-    found = plans.plan(whose, contracts, can_unseal=can_unseal)
+    left_out = versions.left_out(whose, contracts) if path.is_dir() else []
+    retiring = [tool for tool in left_out if prune and versions.is_from_files(tool)]
+    found = plans.plan(whose, contracts, can_unseal=can_unseal, retiring=retiring)
     lines = [line for each in found for line in _in_words(each)]
-    for tool in versions.left_out(whose, contracts) if path.is_dir() else ():
+    for tool in left_out:
         if versions.is_from_files(tool):
             lines.append(f"{tool}: {'would be retired' if prune else 'has no file here; kept'}")
         elif prune:
@@ -74,19 +76,22 @@ def _open_database() -> bool:
 
 
 def _in_words(plan: plans.ToolPlan) -> Iterator[str]:
-    contract, tool = plan.contract, plan.tool
-    if tool is None or tool.current is None:
-        yield f"{contract.name}: new, {contract.effect}, {contract.guarantee}, {_asks(contract)}"
-        return
-    news = ["would come back from retirement"] if tool.retired_at else []
-    if plan.makes_a_version:
-        same = "" if plan.differences else ", which means the same"
-        news.append(f"would become version {tool.current.number + 1}{same}")
-    yield f"{contract.name}: {' and '.join(news) or 'unchanged'}"
+    yield f"{plan.contract.name}: {_fate(plan)}"
     for difference in sorted(plan.differences, key=lambda each: not each.risk):
         yield f"  {'weakens' if difference.risk else 'changes'}  {difference}"
     for each in plan.voided:
         yield f"  voids    approval {each.approval_id} ({each.summary}). {each.why}"
+
+
+def _fate(plan: plans.ToolPlan) -> str:
+    contract, tool = plan.contract, plan.tool
+    if tool is None or tool.current is None:
+        return f"new, {contract.effect}, {contract.guarantee}, {_asks(contract)}"
+    news = ["would come back from retirement"] if tool.retired_at else []
+    if plan.makes_a_version:
+        same = "" if plan.differences else ", which means the same"
+        news.append(f"would become version {tool.current.number + 1}{same}")
+    return " and ".join(news) or "unchanged"
 
 
 def _asks(contract: Contract) -> str:

@@ -9,10 +9,10 @@ from datetime import timedelta
 from typing import Any
 
 from contracts.approval_policy import NEED_APPROVAL_BY_DEFAULT
-from contracts.changes import schemas
+from contracts.changes import schemas, templates
 from contracts.changes.judges import Edit
 from contracts.changes.keys import CONNECTION, UNCLASSED, judge_of
-from contracts.format import Contract, Guarantee
+from contracts.format import Contract, Guarantee, transports
 from contracts.format.approval import Approval
 from contracts.format.base import Section
 from contracts.format.call import Idempotency
@@ -41,6 +41,14 @@ def differences(old: Contract, new: Contract) -> list[Difference]:
 
 def weakenings(old: Contract, new: Contract) -> list[str]:
     return [str(difference) for difference in differences(old, new) if difference.risk]
+
+
+def make_the_same_call(one: Contract, other: Contract) -> bool:
+    """Whatever their names, and however they read the answer."""
+    if one.transport != other.transport or not _is_same(one.connection, other.connection):
+        return False
+    keys = transports.find(one.transport).request_model.model_fields
+    return all(_is_same(getattr(one.call, key), getattr(other.call, key)) for key in keys)
 
 
 def _in_guarantee(old: Guarantee, new: Guarantee) -> Iterator[Difference]:
@@ -111,7 +119,7 @@ def _is_same(old: Any, new: Any) -> bool:
     if isinstance(old, dict) and isinstance(new, dict):
         return old.keys() == new.keys() and all(_is_same(old[key], new[key]) for key in old)
     if isinstance(old, Compiled) and isinstance(new, Compiled):
-        return schemas.is_same(old.source, new.source)
+        return schemas.is_same(templates.meaning_of(old), templates.meaning_of(new))
     return schemas.is_same(old, new)
 
 

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from contracts.approval_policy import NEED_APPROVAL_BY_DEFAULT
+from contracts import currencies
+from contracts.approval_policy import NEED_APPROVAL_BY_DEFAULT, strictest_tier
+from contracts.changes import templates
 from contracts.format import EffectKind
 from contracts.format.approval import Approval, Tier
 
@@ -84,6 +86,21 @@ def if_fewer_twins_are_refused(edit: Edit) -> bool:
     return edit.old is not False and (not edit.new or edit.new.then == "ask")
 
 
+def if_twins_must_share_more(edit: Edit) -> bool:
+    """What is the same as it stands is the same through any filter."""
+    old, new = edit.before, edit.after
+    return not set(new.names) <= set(old.names) or any(
+        name not in new.filters
+        or templates.meaning_of(old.filters[name]) != templates.meaning_of(new.filters[name])
+        for name in old.filters.keys() & new.names
+    )
+
+
+def if_amounts_are_read_anew(edit: Edit) -> bool:
+    """Naming a currency for the first time changes nothing, unless calls could be in others."""
+    return edit.old is not None or currencies.varies(edit.before) > currencies.varies(edit.after)
+
+
 def if_window_is_used_longer(edit: Edit) -> bool:
     return bool(edit.after.window - edit.new > edit.before.window - edit.old)
 
@@ -93,7 +110,7 @@ def if_asking(edit: Edit) -> bool:
 
 
 def unless_it_holds_more_often(edit: Edit) -> bool:
-    return edit.new.source is not True and edit.old.source is not False
+    return not templates.covers(edit.new, edit.old)
 
 
 def unless_it_holds_less_often(edit: Edit) -> bool:
@@ -105,29 +122,29 @@ def if_others_may_approve(edit: Edit) -> bool:
 
 
 def if_any_amount_needs_less(edit: Edit) -> bool:
-    """A currency without tiers gets the strictest of all, so any change among several may tell."""
+    """A currency without tiers gets the strictest of all, so its first tier may ask less."""
     old, new = edit.before, edit.after
-    if old.tiers and len({tier.currency for tier in (*old.tiers, *new.tiers)}) > 1:
-        return True
-    for floor in (*old.tiers, *new.tiers):
-        was_certain, approvers, groups = _needed_above(old, floor)
-        is_certain, new_approvers, new_groups = _needed_above(new, floor)
-        if was_certain and not is_certain:
+    floors = (*old.tiers, *new.tiers)
+    pairs = [(_tier_above(old, floor), _tier_above(new, floor)) for floor in floors]
+    if old.tiers and new.tiers:
+        named, names = ({tier.currency for tier in policy.tiers} for policy in (old, new))
+        if named != names or (None in named and len(named) > 1):
             return True
-        may_have_asked = was_certain or old.when.source is not False
+        pairs.append((strictest_tier(old), strictest_tier(new)))
+    for was, now in pairs:
+        if was and not now and new.when.source is not True:
+            return True
+        (approvers, groups), (new_approvers, new_groups) = old.asks(was), new.asks(now)
+        may_have_asked = was or old.when.source is not False
         if may_have_asked and (new_approvers < approvers or _admits_others(groups, new_groups)):
             return True
     return False
 
 
-def _needed_above(policy: Approval, floor: Tier) -> tuple[bool, int, tuple[str, ...]]:
-    """Whether an amount just above `floor` is sure to need approval, of how many, and whose."""
-    own = (tier for tier in policy.tiers if tier.currency == floor.currency)
-    if not (reached := [tier for tier in own if tier.above <= floor.above]):
-        return policy.when.source is True, policy.approvers, policy.groups
-    tier = reached[-1]
-    groups = policy.groups if tier.groups is None else tier.groups
-    return True, tier.approvers or policy.approvers, groups
+def _tier_above(policy: Approval, floor: Tier) -> Tier | None:
+    """The one that applies to an amount just above `floor`."""
+    own = (tier for tier in reversed(policy.tiers) if tier.currency == floor.currency)
+    return next((tier for tier in own if tier.above <= floor.above), None)
 
 
 def _admits_others(old: tuple[str, ...], new: tuple[str, ...]) -> bool:

@@ -32,7 +32,7 @@ _TABLE: dict[str, dict[str, Judge]] = {
         "immaterial": Judge(when.unless_reordered, "other calls count as the same"),
         "sensitive sensitive_result": _SENSITIVE,
         "amount": Judge(when.unless_added, _COUNTING),
-        "currency": Judge(when.always, _COUNTING),
+        "currency": Judge(when.if_amounts_are_read_anew, _COUNTING),
         "account": CONNECTION,
         "target": Judge(when.unless_added, "calls that took turns may run at once"),
         "duplicates": Judge(when.if_fewer_twins_are_refused, _TWINS),
@@ -57,7 +57,7 @@ _TABLE: dict[str, dict[str, Judge]] = {
     },
     "Tier": {"above currency approvers groups": _TIERS},
     "Duplicates": {
-        "same": Judge(when.if_any_gained, _TWINS),
+        "same": Judge(when.if_twins_must_share_more, _TWINS),
         "within": Judge(when.if_less, _TWINS),
         "then": Judge(when.if_asking, _TWINS),
     },
@@ -90,6 +90,7 @@ _TABLE: dict[str, dict[str, Judge]] = {
     "Author": {"match": _READING},
     "Status": {"object": _READING, "timeout": SAFE},
     "Precondition": {
+        "when": Judge(when.unless_removed, _UNCHECKED),
         "require": Judge(when.unless_it_holds_less_often, _UNCHECKED),
         "version": Judge(when.unless_added, _UNCHECKED),
         "show": Judge(when.unless_added, "approvers may see less of the target"),

@@ -4,6 +4,7 @@ It knows the common keywords. A change to any other cannot be ordered, and so is
 """
 
 import operator
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,10 +16,12 @@ Found = Iterator[tuple[str, str]]
 
 LOOSER = "arguments that were refused may pass"
 _DEFAULT = "a call that leaves it out sends something else"
+_ROOT = "arguments"
 _ABSENT: Any = object()
 _NOTES = {"$comment", "title", "description", "examples", "example", "deprecated", "externalDocs"}
 _IN_PLACE = {"$ref", "$dynamicRef", "allOf", "anyOf", "oneOf", "then", "else"}
-_OPENING = {"patternProperties", "unevaluatedProperties", *_IN_PLACE}
+_OPENING = {"patternProperties", "unevaluatedProperties", "unevaluatedItems", *_IN_PLACE}
+_ANYTHING = (("items", _ABSENT), ("additionalProperties", True))
 # Beneath these, a stricter part can make the whole looser.
 _INVERTING = ("not", "oneOf", "if", "maxContains")
 
@@ -70,8 +73,10 @@ def differences(old: Schema, new: Schema) -> Found:
     text = exact_json.dumps([old, new])
     may_invert = 'Ref"' in text or '"$ref"' in text
     may_invert = may_invert and any(f'"{keyword}":' in text for keyword in _INVERTING)
-    for what, risk, is_note in _in_schema(old, new, "arguments", is_alone=True):
-        yield what, risk or (LOOSER if may_invert and not is_note else "")
+    # An `x-` keyword is no mere note once a `$ref` leads into it.
+    notes_count = bool(re.search(r'"#[^"]*/x-', text))
+    for what, risk, is_note in _in_schema(old, new, _ROOT, is_alone=True):
+        yield what, risk or (LOOSER if (notes_count if is_note else may_invert) else "")
 
 
 def _in_schema(old: Any, new: Any, at: str, *, is_alone: bool) -> Iterator[tuple[str, str, bool]]:
@@ -94,7 +99,10 @@ def _in_schema(old: Any, new: Any, at: str, *, is_alone: bool) -> Iterator[tuple
             are_fields = keyword == "properties"
             for name in firsts | seconds:
                 place = f"{at}.{name}" if are_fields else f"{here}.{name}"
-                if name not in firsts:
+                if name not in firsts and are_fields and is_alone and _holds_anything(old, at):
+                    yield f"`{place}` is described", "", False
+                    yield from _in_schema({}, seconds[name], place, is_alone=True)
+                elif name not in firsts:
                     yield f"`{place}` is added", LOOSER if are_fields else "", False
                 elif name not in seconds:
                     is_safe = is_closed or not are_fields
@@ -114,11 +122,18 @@ def _in_schema(old: Any, new: Any, at: str, *, is_alone: bool) -> Iterator[tuple
                     yield f"`{at}.{name}` is no longer required", LOOSER, False
         elif keyword in ("items", "additionalProperties") and _are(dict, was, now):
             yield from _in_schema(was, now, here, is_alone=is_alone)
+        elif is_alone and (keyword, was) in _ANYTHING and isinstance(now, dict):
+            yield from _in_schema({}, now, here, is_alone=True)
         elif keyword in ("allOf", "anyOf") and _are(list, was, now) and len(was) == len(now):
             for index, pair in enumerate(zip(was, now, strict=True)):
                 yield from _in_schema(*pair, f"{here}[{index}]", is_alone=False)
         else:
             yield f"`{here}` {_in_words(was, now)}", _risk(keyword, was, now), False
+
+
+def _holds_anything(schema: Schema, at: str) -> bool:
+    is_free_form = at != _ROOT and "properties" not in schema
+    return schema.get("additionalProperties", is_free_form) is True
 
 
 def _may_hold_others(schema: Schema) -> bool:

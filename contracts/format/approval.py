@@ -43,3 +43,8 @@ class Approval(Section):
     """Refuse a call that does not say for whom it is made."""
     decide_within: PositiveDuration = timedelta(hours=24)
     valid_for: PositiveDuration = timedelta(hours=1)
+
+    def asks(self, tier: Tier | None) -> tuple[int, tuple[str, ...]]:
+        """How many approvers, and of which groups."""
+        groups = self.groups if tier is None or tier.groups is None else tier.groups
+        return (tier and tier.approvers) or self.approvers, groups

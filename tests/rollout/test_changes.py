@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 import connectors
 from contracts import loading
 from contracts.arguments import prepare
-from contracts.changes import differences, keys, weakenings
+from contracts.changes import differences, keys, templates, weakenings
 from contracts.format import transports
 from contracts.format.base import Section
 from contracts.format.contract import model_for
+from contracts.templates import Expression, TemplateFailure
 from foundation.errors import Refusal
 from tests.support import caches
 from tests.support.tools import KEYED, VERIFIED, sandbox_contract
@@ -32,6 +33,19 @@ def tiers(*written, **policy):
     return {"approval": {"tiers": list(written), **policy}}
 
 
+def when(condition):
+    return {"approval": {"when": condition}}
+
+
+def field(schema):
+    return {"arguments": {"properties": {"extra": schema}}}
+
+
+def in_two_currencies(dollars, won, approvers=2):
+    usd = {"above": dollars, "currency": "usd", "approvers": approvers}
+    return {"currency": "args.note", **tiers(usd, {"above": won, "currency": "krw"})}
+
+
 def twins(**rule):
     return {"duplicates": {"same": ["charge"], **rule}}
 
@@ -47,6 +61,24 @@ ORDERED = [
     ("lookup.proves_absence", {}, {"lookup": {"proves_absence": False}}),
     ("approval.when", {}, {"approval": {"when": False}}),
     ("approval.when", {"approval": None}, {}),
+    ("approval.when", when("args.amount > 5"), {}),
+    ("approval.when", when("args.amount >= 10000"), {}),
+    ("approval.when", when("args.amount < 5"), when("args.amount <= 4.5")),
+    ("approval.when", when("args.note == 'x' or args.amount > 9000"), {}),
+    ("approval.when", {}, when("args.amount > 10000 and args.note != 'ok'")),
+    ("approval.when", when("args.note and args.amount > 5"), when("args.note and args.amount > 6")),
+    ("approval.when", when("args.note in ['a', 'b']"), when("args.note in ['b']")),
+    ("approval.tiers", in_two_currencies(50, 900), in_two_currencies(60, 900)),
+    ("approval.tiers", in_two_currencies(50, 900), in_two_currencies(50, 900, approvers=1)),
+    ("currency", {}, {"currency": None}),
+    ("duplicates.same", twins(same="charge | lower"), twins()),
+    ("arguments.extra.items", field({"items": {"maximum": 1}}), field({})),
+    ("arguments.extra.a", field({"properties": {"a": {"type": "string"}}}), field({})),
+    (
+        "precondition.when",
+        {"precondition": {"path": "/"}},
+        {"precondition": {"path": "/", "when": "args.note"}},
+    ),
     ("approval.when", {"approval": None}, {"approval": None, "effect": "write"}),
     ("approval.approvers", {"approval": {"approvers": 2}}, {}),
     ("approval.groups", {"approval": {"groups": ["a"]}}, {}),
@@ -85,7 +117,14 @@ ORDERED = [
 ]
 # Neither can be shown to be the stricter.
 UNORDERED = [
-    ("approval.when", {}, {"approval": {"when": "args.amount > 5"}}),
+    ("approval.when", {}, when("args.amount < 5")),
+    ("approval.when", {}, when("args.amount / 100 > 5000")),
+    ("approval.when", when("args.note in ['a']"), when("args.note not in ['a', 'b']")),
+    # Without a note, the first cannot be evaluated, and so asks.
+    ("approval.when", when("args.note > 'a' and args.amount > 5"), when("args.amount > 5")),
+    ("duplicates.same", twins(same="charge | lower"), twins(same="charge | trim")),
+    ("call.form", {}, {"call": {"form": {"charge": " {{ args.charge }}"}}}),
+    ("arguments.extra.a.default", *(field({"properties": {"a": {"default": n}}}) for n in (1, 2))),
     ("currency", {"currency": "usd"}, {"currency": "krw"}),
     ("account", {}, {"account": "{{ args.charge }}"}),
     ("amount", {}, {"amount": "args.amount / 100"}),
@@ -144,6 +183,21 @@ def test_a_lax_tier_in_one_currency_is_not_hidden_by_another():
     assert names("approval.tiers", weakenings(contract(**policy), new))
 
 
+def test_a_limit_that_is_kept_under_an_extension_is_no_note():
+    def limited(most):
+        limits = {"x-shared": {"amount": {"maximum": most}}}
+        return contract(arguments=limits | amount(**{"$ref": "#/x-shared/amount"})["arguments"])
+
+    assert weakenings(limited(10), limited(10**9))
+
+
+def test_naming_one_currency_for_a_tool_that_takes_any_is_a_weakening():
+    takes_any = {"arguments": {"properties": {"currency": {}}}}
+    before = contract(**takes_any, currency=None)
+    assert weakenings(before, contract(**takes_any, currency="args.currency")) == []
+    assert names("currency", weakenings(before, contract(**takes_any, currency="usd")))
+
+
 def test_a_first_approval_may_have_any_terms():
     before = contract(effect="write", approval=None)
     assert weakenings(before, contract(effect="write", approval={"valid_for": "9h"})) == []
@@ -155,7 +209,8 @@ def test_respelling_and_writing_defaults_out_changes_nothing():
         currency="USD",
         immaterial="note",
         idempotency={"window": "1d", "margin": "60m"},
-        approval={"when": "{{ args.amount > 10000 }}", "approvers": None},
+        approval={"when": "{{ (args.amount>10_000) }}", "approvers": None},
+        call={"form": {"charge": "{{args.charge}}"}},
         retry={"attempts": 5},
     )
     assert differences(contract(), respelled) == []
@@ -243,6 +298,31 @@ def accepted(tool, value):
         return prepare(tool, {"x": value}) == {"x": value}
     except Refusal:
         return False
+
+
+def joined(parts):
+    return st.tuples(parts, st.sampled_from(["and", "or"]), parts).map(
+        lambda words: f"({' '.join(words)})"
+    )
+
+
+TESTS = ["args.a > 1", "args.a >= 1", "args.a > 2", "args.a < 2", "args.b > 1", "args.b in [1, 2]"]
+conditions = st.recursive(st.sampled_from(TESTS), joined, max_leaves=3).map(Expression)
+CALLS = [{"a": a, "b": b} for a in (0, 1, 2, 3, "text") for b in (0, 2, 3, "text")]
+
+
+def asks(condition, arguments):
+    try:
+        return bool(condition.evaluate({"args": arguments}))
+    except TemplateFailure:
+        return True
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(conditions, conditions)
+def test_a_condition_that_is_called_safe_lets_no_call_through_that_waited(old, new):
+    if templates.covers(new, old):
+        assert [each for each in CALLS if asks(old, each) and not asks(new, each)] == []
 
 
 @settings(max_examples=80, derandomize=True, deadline=None)

@@ -67,6 +67,15 @@ def test_new_and_stricter_tools_pass_and_are_described(world, written):
     assert "which means the same" in run(tools, "plan", written(effect="Financial"))
 
 
+def test_a_new_name_hides_no_weakening(world, written):
+    world.tool()
+    lax = {"name": "payments.pay_back", "approval": {"when": False}}
+    said = run(tools, "plan", written(**lax), "--prune", "--strict", status=1)
+    assert f"from `{KEYED}` to `payments.pay_back`" in said and "weakens  `approval.when`" in said
+    for harmless in ({"name": lax["name"]}, lax | {"call": {"path": "/v1/credits"}}):
+        assert "would be retired" in run(tools, "plan", written(**harmless), "--prune", "--strict")
+
+
 @pytest.mark.parametrize(
     ("change", "void"),
     [
