@@ -6,16 +6,18 @@ from uuid import UUID
 from approvals import decisions, guard, preconditions
 from approvals.eligibility import objection
 from approvals.errors import ALREADY_SENT, APPROVAL_CLOSED
-from approvals.models import Amendment, Approval, Decision, TargetReading
-from connectors.scrubbing import texts_of
+from approvals.models import Amendment, Approval, TargetReading
+from connectors.scrubbing import MASK, texts_of
 from contracts.approval_policy import policy_of
 from contracts.arguments import as_object, prepare
 from contracts.errors import INVALID_ARGUMENTS
 from contracts.spelling import suggestion
+from contracts.versions import contract_of
 from foundation import exact_json
 from foundation.errors import FORBIDDEN, Refusal
 from foundation.locks import lock_name
 from operations import account_choice, fingerprints, payloads, planning, rendering, twins
+from operations.dispatch import guards
 from operations.errors import DUPLICATE_INTENT
 from operations.masking import scrub
 from operations.models import Operation
@@ -27,8 +29,11 @@ Arguments = dict[str, Any]
 
 
 def editable(op: Operation) -> tuple[str, ...]:
-    """A compensation has none: with other arguments it would not offset what it is said to."""
-    return () if op.parent_id else policy_of(op.contract).editable
+    """A compensation has none: with other arguments it would not offset what it is said to.
+
+    The newest contract says, since that is the one under which the call would be sent.
+    """
+    return () if op.parent_id else policy_of(contract_of(op.tool.current_id)).editable
 
 
 def obstacle(op: Operation, approval: Approval) -> Refusal | None:
@@ -54,6 +59,10 @@ def amend(
     seen = approval.operation
     if why_not := objection(person, approval, seen, to_approve=False):
         raise Refusal(FORBIDDEN, why_not)
+    if seen.version_id != seen.tool.current_id:
+        with changing(person.label) as change:
+            _catch_up(change, seen := change.lock(seen.id))
+        approval.refresh_from_db()
     asked = (person.pk, digest, exact_json.canonical(changed))
     request_hash = fingerprints.keyed(
         seen.tenant_id, "amendment", *asked, environment=seen.environment
@@ -69,7 +78,7 @@ def amend(
         op = change.lock(approval.operation_id)
         if Amendment.objects.filter(approval=approval, request_hash=request_hash).exists():
             return guard.latest(change, op)
-        decisions.bring_up_to_date(change, op, Decision.Choice.APPROVE)
+        _catch_up(change, op)
         approval.refresh_from_db()
         refusal = decisions.staleness(op, approval, digest) or obstacle(op, approval)
         if refusal is None:
@@ -81,10 +90,17 @@ def amend(
             _carry_out(change, op, amendment, arguments, comment.strip())
     if refusal:
         raise refusal
-    if op.contract.precondition:
+    if preconditions.of(op):
         # Nobody is asked until the target is read. If that fails here, a worker goes on trying.
         preconditions.read_now(op.id)
     return Approval.objects.get(pk=str(Operation.objects.get(pk=op.id).approval_id))
+
+
+def _catch_up(change: Change, op: Operation) -> None:
+    """With a new contract, or with the time."""
+    is_unsent = op.state in BEFORE_A_SEND and not op.attempt_count
+    if is_unsent and planning.passes(change, op, [guards.follows_its_contract]):
+        planning.advance(change, op)
 
 
 def _with_changes(op: Operation, changed: Arguments) -> Arguments:
@@ -94,6 +110,10 @@ def _with_changes(op: Operation, changed: Arguments) -> Arguments:
     for name in _differing(whole, whole | given):
         if name not in editable(op):
             raise _not_editable(op, name)
+        is_masked = not _same(whole.get(name), op.arguments.get(name))
+        if is_masked and MASK in exact_json.dumps(given[name], ensure_ascii=False):
+            detail = f"`{name}` holds a mask, which would be sent as it is. Give the whole value."
+            raise Refusal(INVALID_ARGUMENTS, detail, field=name)
     kept = {n: it for n, it in (whole | given).items() if it is not None or n not in given}
     arguments = prepare(op.contract, kept)
     if not _differing(whole, arguments):
@@ -151,7 +171,9 @@ def _bind(change: Change, op: Operation, arguments: Arguments) -> None:
     if op.is_step and account != op.account:
         detail = "A workflow's step cannot be moved to another account."
         raise Refusal(INVALID_ARGUMENTS, detail, field="arguments")
-    op.account = account
+    if account != op.account:
+        # Its address may be the account's own, which a worker then resolves.
+        op.account, op.destination = account, ""
     account_choice.require_usable(change, op)
     rendering.bind(op, arguments)
     op.twin_hash = _twin_hash(op, arguments)

@@ -52,7 +52,7 @@ def decide(
         if why_not := objection(person, approval, op, to_approve=choice == Choice.APPROVE):
             raise Refusal(FORBIDDEN, why_not)
         # Whatever has overtaken the approval is committed, even if the decision is refused.
-        bring_up_to_date(change, op, choice)
+        _bring_up_to_date(change, op, choice)
         approval.refresh_from_db()
         if digest == approval.digest and _still_stands(person, approval, choice):
             return approval
@@ -70,7 +70,7 @@ def check_comment(comment: str) -> None:
         raise Refusal(INVALID_REQUEST, detail, field="comment")
 
 
-def bring_up_to_date(change: Change, op: Operation, choice: Choice) -> None:
+def _bring_up_to_date(change: Change, op: Operation, choice: Choice) -> None:
     """Nobody approves a request that a new contract has replaced. A "no" need not wait for that."""
     if op.state != State.AWAITING_APPROVAL:
         return

@@ -17,7 +17,12 @@ from operations.representation import AmendmentShape, ApprovalReference
 from operations.states import State
 from tenants.models import Principal
 
-_SHOWN_WITH_IT = ("operation__requester", "decisions__person", "operation__amendments__person")
+_SHOWN_WITH_IT = (
+    "operation__requester",
+    "operation__tool",
+    "decisions__person",
+    "operation__amendments__person",
+)
 
 
 class DecisionShape(Shape):

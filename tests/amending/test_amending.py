@@ -207,6 +207,44 @@ def test_another_account_must_be_one_that_the_agent_may_use(world, editable, ame
     assert (codes, world.get(op).account) == (["forbidden", "unknown_account", None], "eu-2")
 
 
+def test_another_account_is_approved_once_and_at_its_own_address(world, editable, amend, second):
+    for name, url in (("old", "http://127.0.0.1:1"), ("new", world.sandbox.env["PAYMENTS_URL"])):
+        accounts.set_account(world.tenant.pk, name, {"URL": url})
+    tool = editable(account="{{ args.note }}", immaterial=[], http={"base_url": "${account.URL}"})
+    op = world.submit(tool, ASKED | {"note": "old"})
+    world.work()
+
+    amend(op, note="new")
+    world.work()
+    approve(world, second, op)
+
+    assert sent(world) == [900]
+
+
+@pytest.mark.parametrize("is_approved", [False, True])
+def test_the_newest_contract_says_what_is_editable(world, editable, amend, second, is_approved):
+    op = world.submit(editable(approval={"editable": ["note"]}), ASKED)
+    if is_approved:
+        approve(world, second, op)
+    editable(approval={"editable": ["amount"]})
+
+    shown = world.api(second).get(f"/api/v1/approvals/{op.approval_id}").json()
+    assert (shown["editable"], refused(amend, op, note="x")) == (["amount"], "invalid_arguments")
+    amend(op, amount=500)
+    approve(world, second, op)
+    assert sent(world) == [500]
+
+
+def test_a_mask_is_never_sent_in_place_of_a_value(world, editable, amend):
+    card = {"arguments": {"properties": {"card": {"type": "object"}}}, "sensitive": "card.number"}
+    tool = editable(**card, approval={"editable": "card"})
+    op = world.submit(tool, ASKED | {"card": {"number": "4242424242424242", "year": 2030}})
+
+    with pytest.raises(Refusal, match="holds a mask"):
+        amend(op, card=op.arguments["card"] | {"year": 2031})
+    assert amend(op, card={"number": "4242424242424242", "year": 2031}).is_pending
+
+
 def test_another_currency_meets_its_own_tier(world, editable, amend):
     tiers = [{"above": 100, "currency": "eur", "approvers": 2}, {"above": 9999, "currency": "usd"}]
     tool = editable(currency="args.note", immaterial=[], approval={"tiers": tiers})
