@@ -12,6 +12,7 @@ from django.db import connection
 from django.db.models import Count, Exists, Min, OuterRef, Q
 from django.utils import timezone
 
+from approvals.budgets.services import stoppages
 from approvals.observing.services import running
 from assurance.explain.record import when
 from connectors import provider
@@ -26,6 +27,7 @@ from operations.models import Incident, Operation, Pause
 from operations.runners import presence
 from operations.states import Work
 from tenants import vault
+from tenants.models import Tenant
 
 OVERDUE = timedelta(minutes=1)
 NEARLY_FULL = 0.9
@@ -162,6 +164,8 @@ def _tools() -> Iterator[Symptom]:
             provider.require_of_this_host(contract)
         except NotConfigured as error:
             yield Symptom(Level.PROBLEM, f"{tenant}/{name}: {error}")
+    for owner in Tenant.objects.order_by("name"):
+        yield from (Symptom(Level.ADVICE, f"{owner}: {each}") for each in stoppages(owner))
     for incident in Incident.objects.filter(closed_at=None).select_related("tool__tenant"):
         yield Symptom(Level.PROBLEM, f"{incident.tool.tenant}/{incident.tool}: {incident.detail}")
 

@@ -16,7 +16,9 @@ def tools_under(budget: Budget) -> list[Tool]:
 
 
 def contracts_under(budget: Budget) -> list[Contract]:
-    return [contract_of(tool.current_id) for tool in tools_under(budget) if tool.current_id]
+    """A retired tool has no say in the budget's currency."""
+    in_use = (tool for tool in tools_under(budget) if not tool.retired_at)
+    return [contract_of(tool.current_id) for tool in in_use if tool.current_id]
 
 
 def has_an_amount(contract: Contract) -> bool:
@@ -40,7 +42,8 @@ def covers(budget: Budget, op: Operation) -> bool:
 
 def may_have_spent(budget: Budget, op: Operation) -> bool:
     """For a call that was sent before the budget was set."""
-    return covers(budget, op) and (not budget.currency or currency_of(op) in ("", budget.currency))
+    is_foreign = budget.max_amount is not None and currency_of(op) not in ("", budget.currency)
+    return covers(budget, op) and not is_foreign
 
 
 def why_not_addable(budget: Budget, op: Operation) -> str:
@@ -52,7 +55,8 @@ def why_not_addable(budget: Budget, op: Operation) -> str:
     if currency and currency != budget.currency:
         return f"cannot add {currency} to that; it needs `--currency`, and a budget for each"
     if not currency and (budget.currency or currencies.varies(op.contract)):
-        return "the contract gives no known `currency` for this call"
+        giver = "this call states" if op.contract.currency else "its contract gives"
+        return f"{giver} no known `currency`"
     return ""
 
 

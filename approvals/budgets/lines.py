@@ -5,6 +5,7 @@ Each holder has a line. Only its first has a time to wake; the others are woken 
 
 from collections import defaultdict
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -18,13 +19,18 @@ from approvals.budgets import tallies
 from approvals.budgets.usage import Usage, fits, size_of
 from approvals.models import Budget, Tally
 from approvals.models.budget import LINE_PREFIX
+from foundation import clock
+from foundation.locks import Busy
 from foundation.rows import fetch
+from operations.dispatch.rate_limits import Limiter
 from operations.models import Operation, Pause
+from operations.runners import presence
 from operations.states import Work
 from operations.writer import Change, changing
 
 # How much of a line is looked at, and woken, at a time.
 _FRONT = 100
+_STEP_ASIDE = 1000
 
 # A call whose tool is paused keeps its place, but holds up no other tool.
 _WAITING = """SELECT id FROM operations_operation
@@ -35,11 +41,11 @@ _WAITING = """SELECT id FROM operations_operation
     ORDER BY created_at, id LIMIT %s"""
 _NEXT_LINE = "SELECT MIN(line) FROM operations_operation WHERE line > ''"
 # It steps from line to line in the index, however long each is.
-_UNTIMED = f"""WITH RECURSIVE lines (value) AS (
+_UNTIMED_OR_DUE = f"""WITH RECURSIVE lines (value) AS (
         {_NEXT_LINE} UNION ALL
         SELECT ({_NEXT_LINE} AND line > lines.value) FROM lines WHERE value IS NOT NULL)
     SELECT value FROM lines each WHERE value LIKE %s AND (
-        SELECT work = 'send' AND due_at IN (expires_at, retry_deadline)
+        SELECT work = 'send' AND (due_at IN (expires_at, retry_deadline) OR due_at <= %s)
         FROM operations_operation WHERE id = ({_WAITING}))"""
 
 
@@ -123,10 +129,14 @@ def move_up(change: Change, standing: Standing) -> None:
 def wake_all_that_fit() -> int:
     """A first in line has no time to wake if the one before it was cancelled or paused."""
     holders: dict[int, list[str]] = defaultdict(list)
-    for (line,) in fetch(_UNTIMED, [f"{LINE_PREFIX}%", settings.ONCELY_ENVIRONMENT, 1]):
-        budget_id, _, holder = line.removeprefix(LINE_PREFIX).partition(":")
-        holders[int(budget_id)].append(holder)
-    woken = 0
+    now, woken = clock.now(), 0
+    found = fetch(_UNTIMED_OR_DUE, [f"{LINE_PREFIX}%", now, settings.ONCELY_ENVIRONMENT, 1])
+    for line, [first] in (_fronts([line for (line,) in found], 1) if found else {}).items():
+        if first.due_at <= now:
+            woken += _step_aside(line, first.id)
+        else:
+            budget_id, _, holder = line.removeprefix(LINE_PREFIX).partition(":")
+            holders[int(budget_id)].append(holder)
     for budget_id, own in holders.items():
         with changing("system:sweep") as change:
             if budget := Budget.objects.filter(pk=budget_id, then=Budget.Then.WAIT).first():
@@ -140,6 +150,26 @@ def wake_everyone(budget: Budget, actor: str) -> None:
     """A budget that was changed may no longer cover those that wait for it."""
     with changing(actor) as change:
         _wake(change, _waiting_for(budget))
+
+
+def _step_aside(line: str, first_id: UUID) -> int:
+    """Calls whose tool or account takes no send just now would keep room that others could use.
+
+    They leave the line, and take their old places if there is still no room when they are claimed.
+    """
+    first = Operation.objects.select_related("tool").get(pk=first_id)
+    waiting = Operation.objects.filter(line=line, line__gt="", environment=first.environment)
+    its_queue = Q(tool=first.tool_id, account=first.account)
+    with suppress(Busy), changing("system:sweep") as change:
+        allowance = Limiter.of(change, first.tool_id, first.account).allowance(Work.SEND, 1)
+        is_stalled = isinstance(allowance, datetime) or presence.without_a_runner([first.tool])
+        if is_stalled and waiting.exclude(its_queue).exists():
+            own = waiting.filter(its_queue, work=Work.SEND).order_by("created_at")[:_STEP_ASIDE]
+            for op in (leaving := change.lock_all(own, skip_locked=True)):
+                op.line = ""
+                change.schedule(op, Work.SEND, op.created_at)
+            return len(leaving)
+    return 0
 
 
 def _fronts(names: list[str], limit: int) -> dict[str, list[Waiter]]:

@@ -51,6 +51,10 @@ def set_budget(tenant: Tenant, wish: Wish, *, actor: str = trail.COMMAND_LINE) -
     amount = _number(wish.amount, _AMOUNT, "amount", "50000 or 499.99")
     if count is None and amount is None:
         raise Refusal(INVALID_REQUEST, "A budget needs a count, an amount or both.")
+    if (currency := _currency(wish.currency)) and "." in wish.amount:
+        # Whoever writes 250.00 does not mean $2.50.
+        detail = "With a currency, the amount is in its minor unit: write 25000 for $250.00."
+        raise Refusal(INVALID_REQUEST, detail)
     values = {
         "agent": get_agent(tenant, wish.agent) if wish.agent.strip() else None,
         "tools": names.globs(wish.tools.strip() or "*"),
@@ -59,7 +63,7 @@ def set_budget(tenant: Tenant, wish: Wish, *, actor: str = trail.COMMAND_LINE) -
         "window": _window(wish.per),
         "then": wish.then,
         "by": _by(wish.by),
-        "currency": (currency := _currency(wish.currency)),
+        "currency": currency,
         "currency_from": Budget.Source.PERSON if currency else "",
         "announced_at": None,
     }
@@ -132,6 +136,16 @@ def warnings_about(budget: Budget) -> list[str]:
         warnings.append("None of its tools names an `amount`, so its amount limit limits nothing.")
     return warnings + [
         f"{contract.name} {lack}." for contract in with_amounts if (lack := _lack(budget, contract))
+    ]
+
+
+def stoppages(tenant: Tenant) -> list[str]:
+    """Calls that an amount limit cannot add, as when a contract came after its budget."""
+    return [
+        f"Budget {budget}: {contract.name} {lack}."
+        for budget in Budget.objects.filter(tenant=tenant, max_amount__isnull=False)
+        for contract in filter(coverage.has_an_amount, coverage.contracts_under(budget))
+        if (lack := _lack(budget, contract))
     ]
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from approvals.budgets.services import stoppages
 from cli.commands.tool_drafts import import_, init
 from cli.commands.tool_plans import load, plan, prune_option, why_kept
 from cli.startup import prepare_database
@@ -57,6 +58,8 @@ def apply(path: Path, prune: bool, tenant: str) -> None:
         click.echo(f"{name}: retired")
     for tool in versions.left_out(whose, contracts) if prune else ():
         click.echo(why_kept(tool))
+    for warning in stoppages(whose):
+        click.echo(f"Warning: {warning}", err=True)
 
 
 @tools.command()

@@ -6,12 +6,17 @@ import pytest
 
 from approvals.budgets.services import warnings_about
 from approvals.models import Budget, Spend
+from assurance import diagnosis
+from cli.commands.tools import tools
+from contracts import versions
 from foundation.errors import Refusal
 from notifications.channels import add_channel
 from notifications.models import Notification
 from tests.approvals.desk import refund, sends
 from tests.approvals.test_budgets import budget
 from tests.contracts.test_money import ANY_CURRENCY, UNDECLARED
+from tests.providers.calls import shipped_text
+from tests.rollout.commands import run
 
 FREELY = {"approval": {"when": False}, "duplicates": False}
 
@@ -73,6 +78,31 @@ def test_a_mistaken_currency_is_refused_or_warned_of(world):
     [warning] = warnings_about(budget(world, amount="100", currency="usd"))
     assert warning.startswith("bare names no `currency`")
     assert "no known `currency`" in pay(world, 1, None, "bare")
+
+
+def test_an_amount_in_dollars_is_not_taken_for_cents(world):
+    with pytest.raises(Refusal, match="write 25000"):
+        budget(world, amount="250.00", currency="usd")
+
+
+def test_a_retired_tool_has_no_say_in_a_budgets_currency(world):
+    world.tool(currency=None, **FREELY)
+    world.tool(name="old", currency=None)
+    budget(world, amount="1000")
+    versions.retire(world.tenant, ["old"], "test")
+    world.tool(**FREELY)
+    assert pay(world, 600, None) is True
+    assert budget(world, amount="1000").currency == "USD"
+
+
+def test_apply_and_doctor_tell_of_calls_that_an_earlier_budget_will_stop(world, tmp_path):
+    budget(world, amount="100000")
+    (file := tmp_path / "charge.yaml").write_text(shipped_text("stripe.payment_intent"))
+    warning = "Budget daily: stripe.payment_intent takes any currency"
+    assert warning in run(tools, "apply", file)
+    assert warning in str(list(diagnosis.of_a_migrated_database()))
+    with pytest.raises(Refusal, match="cannot add one currency to another"):
+        budget(world, amount="100000")
 
 
 def test_a_contract_that_comes_after_the_budget_is_not_added_to_it(world):

@@ -100,6 +100,32 @@ def test_a_shared_line_moves_past_a_customers_calls_without_waiting_for_a_sweep(
     assert len(sends(world, last)) == 1
 
 
+@pytest.mark.parametrize(
+    ("limits", "fault"),
+    [
+        ({"rate": {"count": 1, "per": "10m"}}, "none"),
+        ({"circuit": {"failures": 1, "cool_down": "10m"}}, "drop_before"),
+    ],
+)
+def test_an_account_that_takes_no_send_keeps_no_room_from_the_others(world, limits, fault):
+    world.tool(account="{{ operation.on_behalf_of }}", limits=limits)
+    for name in ("east", "north", "south"):
+        accounts.set_account(world.tenant.pk, name, {"TOKEN": "secret-token"}, actor="test")
+    budget(world, per="1m", count="1", then="wait")
+    assert sent(world, 1, on_behalf_of="east")
+    ops = [refund(world, 1, on_behalf_of=name) for name in ("north", "north", "north", "south")]
+    world.faults.add(fault)
+
+    def effects_after(*waits):
+        for wait in waits:
+            world.advance(wait)
+            world.work()
+        return [len(world.effects(op)) for op in ops[1:]]
+
+    assert effects_after("0s", "61s", "61s") == [0, 0, 1]
+    assert effects_after(*["11m"] * 4) == [1, 1, 1]
+
+
 def two_full_budgets(world):
     """Each has a stream of its own, and they never have room at the same moment."""
     for name in ("a", "b", "ab"):
