@@ -50,14 +50,13 @@ def statement(request: HttpRequest, tool_id: int) -> HttpResponse:
     if before := request.GET.get("before"):
         rows = rows.filter(pk__lt=_number(before))
     shown = list(rows.select_related("books", "operation").order_by("-pk")[: PAGE_SIZE + 1])
-    every = books.statement and books.statement.every
     return show(
         request,
         "statements/statement.html",
         title="Statement",
         progress=books,
         status=_status(books, scope),
-        every=format_duration(every) if every else "",
+        every=format_duration(books.every) if books.every else "",
         accounts=sorted(books.books, key=lambda each: not each.incomplete)[:_ACCOUNTS_SHOWN],
         more_accounts=max(len(books.books) - _ACCOUNTS_SHOWN, 0),
         is_closed=is_closed,
@@ -109,7 +108,7 @@ def _status(books: Progress, scope: Scope) -> tuple[str, str]:
         return "Incomplete", "warn"
     if not books.statement:
         return "No longer read", "neutral"
-    if (due_at := books.due_at) and (every := books.statement.every) and scope.now > due_at + every:
+    if (due_at := books.due_at) and books.every and scope.now > due_at + books.every:
         return "Overdue", "warn"
     return ("Agrees", "good") if books.closed_until else ("Not closed yet", "neutral")
 

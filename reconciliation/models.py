@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from django.db import models
 from django.db.models import Q
 
@@ -58,6 +60,11 @@ class Books(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["tool", "environment", "account"], name="books_unique")
         ]
+
+    @property
+    def frontier(self) -> datetime:
+        """Where the next scheduled run begins."""
+        return self.closed_until or self.opened_at
 
 
 class Difference(models.Model):

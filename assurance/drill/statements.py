@@ -28,7 +28,7 @@ def lists_the_effect(trial: Trial) -> Outcome:
         return Verdict.FAILED, f"{difference.object_id}: {difference.detail}"
     if not result.operations:
         return Verdict.FAILED, "It does not list the effect, or `covers` leaves the sample out."
-    if op.known.object_ids and not (result.books.has_the_same_ids or op.known.job):
+    if trial.contract.call.object_id and not (result.books.has_the_same_ids or op.known.job):
         return Verdict.FAILED, (
             "It lists the effect, but `tag` does not read its tag, or `object_id` reads another "
             "id than the call's answer gave."

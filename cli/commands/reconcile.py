@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import click
+from django.db.models import QuerySet
 
 from cli.commands.options import duration_option, tenant_option
 from contracts.models import Tool
@@ -35,12 +36,19 @@ from tenants.trail import COMMAND_LINE
     metavar="OBJECT_ID WHY",
     help="Read nothing, and close this object's differences with an explanation.",
 )
+@click.option(
+    "--explain-all",
+    type=(click.Choice(Difference.Kind.values), str),
+    metavar="KIND WHY",
+    help="The same for every open difference of one kind, such as untagged.",
+)
 @tenant_option
 def reconcile(
     tool_name: str,
     since: timedelta,
     account: str | None,
     explain: tuple[str, str] | None,
+    explain_all: tuple[str, str] | None,
     tenant: Tenant,
     *,
     as_json: bool,
@@ -49,14 +57,18 @@ def reconcile(
 ) -> None:
     """Compare TOOL with its provider's statement. Exits 1 on a difference, or if incomplete."""
     tool = _tool(tenant, tool_name)
-    if explain:
-        _explain(tool, account, *explain)
+    if explain or explain_all:
+        rows = differences.of_tool(tool).filter(status=Difference.Status.OPEN)
+        rows = rows.filter(books__account=account) if account else rows
+        if explain:
+            _explain(tool, rows, *explain)
+        if explain_all:
+            _explain_all(tool, rows, *explain_all)
         return
     results = []
     for name in _accounts(tool, account, since):
-        results.append(result := runs.reconcile(runs.books_of(tool, name), since, trusts=trust))
-        if skip_gap:
-            runs.skip_gap(COMMAND_LINE, result)
+        books = runs.books_of(tool, name)
+        results.append(result := runs.reconcile(books, since, trusts=trust, skips_gap=skip_gap))
         if not as_json:
             _print(result)
     if as_json:
@@ -88,9 +100,8 @@ def _accounts(tool: Tool, named: str | None, since: timedelta) -> list[str]:
     return [accounts.get_account(tool.tenant_id, named).name]
 
 
-def _explain(tool: Tool, account: str | None, object_id: str, why: str) -> None:
-    rows = differences.of_tool(tool).filter(status=Difference.Status.OPEN, object_id=object_id)
-    rows = rows.filter(books__account=account) if account else rows
+def _explain(tool: Tool, rows: QuerySet[Difference], object_id: str, why: str) -> None:
+    rows = rows.filter(object_id=object_id)
     if len(set(rows.values_list("books", "place"))) > 1:
         raise click.ClickException(
             f"Several lists have an object {object_id}. Name its --account, or use the console."
@@ -98,6 +109,14 @@ def _explain(tool: Tool, account: str | None, object_id: str, why: str) -> None:
     if not differences.explain(COMMAND_LINE, tool, list(rows.values_list("pk", flat=True)), why):
         raise click.ClickException(f"{tool.name} has no open difference about {object_id}.")
     click.echo(f"{object_id} is explained.")
+
+
+def _explain_all(tool: Tool, rows: QuerySet[Difference], kind: str, why: str) -> None:
+    count = sum(
+        differences.explain(COMMAND_LINE, tool, [each.pk for each in batch], why)
+        for batch in differences.in_batches(rows.filter(kind=kind))
+    )
+    click.echo(f"Explained {count:,} difference{'s' * (count != 1)}.")
 
 
 def _open(result: Result) -> Iterator[Difference]:

@@ -19,12 +19,11 @@ from contracts.responses import Response
 from contracts.templates import Scope, TemplateFailure, as_text
 
 # A tag, or the operation id that 0.1.0 used as one. A provider may drop dashes or change case.
-_TAG = re.compile(
-    r"(?<![0-9a-f])[0-9a-f]{8}-?[0-9a-f]{4}-?[47][0-9a-f]{3}-?[89ab][0-9a-f]{3}-?[0-9a-f]{12}"
-    r"(?![0-9a-f])",
-    re.IGNORECASE,
-)
+_GROUPS = ("[0-9a-f]{8}", "[0-9a-f]{4}", "[47][0-9a-f]{3}", "[89ab][0-9a-f]{3}", "[0-9a-f]{12}")
+_TAG = re.compile(f"{'-'.join(_GROUPS)}|(?<![0-9a-f]){''.join(_GROUPS)}(?![0-9a-f])", re.IGNORECASE)
 _MOST_TAGS = 8
+# So many pages in a row with nothing new show that `next` does not move on.
+_MOST_IDLE_PAGES = 100
 # So far into a list, a page that fails is asked for again. Beginning anew might never get further.
 _WORTH_RETRYING_FROM, _RETRY_AFTER_SECONDS = 10, (0.2, 1, 3)
 
@@ -55,7 +54,8 @@ class StatementPages(Pages):
         # The contract says that there is one page, and the provider does not say so.
         self.unsure_of_the_end = ""
         self._statement, self._keep, self._hand_on = contract.statement, remember, take
-        self._first_total = 0
+        self._first_total = self._listed_before = self._idle_pages = 0
+        self._is_answered = False
         self._object_id = self._statement.object_id or contract.item_id
         self._is_listed = author_test(call, self._statement.author, self._deadline)
         author = contract.lookup.author if contract.lookup and not self._statement.author else None
@@ -64,6 +64,11 @@ class StatementPages(Pages):
     @property
     def length(self) -> int:
         return self._rows
+
+    @property
+    def is_refused(self) -> bool:
+        """The provider gave a definite answer, and no list."""
+        return self._is_answered and bool(self.doubts) and not self._rows
 
     def read(self) -> None:
         try:
@@ -86,7 +91,9 @@ class StatementPages(Pages):
         return self._answer(request)
 
     def _answer(self, request: Request) -> Response:
+        self._is_answered = False
         response = self._call.read(request, self._deadline())
+        self._is_answered = response.outcome in (Outcome.SUCCEEDED, Outcome.FAILED)
         self._call.require_answer(response)
         return response
 
@@ -108,6 +115,12 @@ class StatementPages(Pages):
             self.unsure_of_the_end = why
 
     def _take(self, request: Request, response: Response, items: list[Any], scope: Scope) -> None:
+        self._idle_pages = 0 if self._listed > self._listed_before else self._idle_pages + 1
+        self._listed_before = self._listed
+        if self._idle_pages >= _MOST_IDLE_PAGES:
+            raise Unreadable(
+                f"{_MOST_IDLE_PAGES} pages in a row held nothing new (`more`, `next`)."
+            )
         lines, scrubber = [], self._call.scrubber()
         for item in items:
             try:

@@ -17,6 +17,13 @@ def statement_mistakes(contract: Contract) -> Iterator[tuple[Location, str]]:
         yield ("statement",), "lists effects, and a `read` has none"
     if statement.settle is None and not lookup:
         yield ("statement", "settle"), "is required where there is no lookup to take it from"
+    settle = lookup.settle if lookup and statement.settle is None else statement.settle
+    max_age = statement.max_age or (lookup.max_age if lookup else None)
+    if settle and max_age and max_age <= settle:
+        yield ("statement", "max_age"), "must be longer than `settle`"
+    for name in contract.sensitive_in_answers:
+        if statement.object_id and statement.object_id.mentions("item", *name.split(".")):
+            yield ("statement", "object_id"), f"is stored unencrypted, and `{name}` is sensitive"
     if not statement.tag.mentions("item"):
         yield ("statement", "tag"), "must read `item`, as in item.metadata.tag"
     if lookup and not statement.outcomes and reads_a_call(lookup.outcomes):

@@ -1,12 +1,13 @@
 """What an operation's lines in a statement mean, beside what is known of it. Pure."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from contracts.answers import Observation, Outcome
+from contracts.classification import value_or_none
 from contracts.format import Contract
-from operations.knowledge import Knowledge
+from operations.knowledge import UNNAMED, Knowledge
 from operations.states import WITHOUT_EFFECT, State
 from reconciliation.models import Difference
 
@@ -50,6 +51,37 @@ def can_tell(contract: Contract) -> frozenset[Outcome]:
     return frozenset(rule.outcome for rule in rules)
 
 
+def may_be_unfinished(
+    contract: Contract, line: Observation, told_apart: Collection[Outcome]
+) -> bool:
+    """Whether the object may be in a state that the call's rules know, and the statement's not."""
+    rules = (*contract.call.outcomes, *(contract.status.outcomes if contract.status else ()))
+    if Outcome.PARTIAL not in told_apart and any(each.outcome is Outcome.PARTIAL for each in rules):
+        return True
+    scope = {"response": {"json": line.body}, "item": line.body}
+    return not told_apart and any(
+        rule.outcome is not Outcome.SUCCEEDED and value_or_none(rule.when, scope) for rule in rules
+    )
+
+
+def is_from_the_answer(contract: Contract, known: Knowledge, name: str) -> bool:
+    """Any other id came from a list or an event, and each may have its own kind."""
+    return bool(contract.call.object_id and known.objects[name].attempt and not known.job)
+
+
+def exact_ids(contract: Contract, known: Knowledge, *, same_ids: bool) -> set[str]:
+    """The operation's ids that are surely of the statement's kind.
+
+    `same_ids`: the statement is known to give an object the id that its answer gave it.
+    """
+    is_the_only_list = not (contract.lookup or contract.webhook)
+    return {
+        name
+        for name in known.object_ids
+        if (same_ids if is_from_the_answer(contract, known, name) else is_the_only_list)
+    }
+
+
 def says_the_same(listed: str, known: str, told_apart: frozenset[Outcome]) -> bool:
     if listed == Outcome.SUCCEEDED:
         is_coarser = known == Outcome.PARTIAL and Outcome.PARTIAL not in told_apart
@@ -64,15 +96,12 @@ def compare(
     listed: Sequence[Observation],
     *,
     told_apart: frozenset[Outcome],
-    same_ids: bool,
+    exact: Collection[str],
     may_have_changed: bool,
 ) -> Comparison:
-    """`same_ids`: the statement is known to give an object the id that its answer gave it.
-
-    `may_have_changed`: an offset, or a later call, may have changed the operation's object.
-    """
+    """`may_have_changed`: an offset, or a later call, may have changed the operation's object."""
     result = Comparison()
-    names = _names(known, attempts, listed, same_ids=same_ids)
+    names = _names(known, attempts, listed, exact)
     live, shown_as = list(known.live), {name: object_id for object_id, name in names.items()}
     for line in listed:
         name, is_failed = names[line.object_id], line.outcome is Outcome.FAILED
@@ -106,18 +135,22 @@ def compare(
             first = shown_as.get(live[0], live[0]) or "one with no id"
             detail = f"A second effect of one operation, beside {first}."
             result.differences.append(Found(Kind.DUPLICATE, shown_as[name], detail))
+    # An effect with no id of its own takes the first that it is shown, which must not be a twin's.
+    for line in listed if result.evidence else ():
+        if (name := names[line.object_id]) in (UNNAMED, known.job) and name != line.object_id:
+            as_it_was = replace(line, outcome=Outcome(known.objects[name].outcome))
+            others = [each for each in result.evidence if each is not line]
+            result.evidence = [line if len(others) < len(result.evidence) else as_it_was, *others]
     return result
 
 
 def _names(
-    known: Knowledge, attempts: int, listed: Sequence[Observation], *, same_ids: bool
+    known: Knowledge, attempts: int, listed: Sequence[Observation], exact: Collection[str]
 ) -> dict[str, str]:
     """What the operation calls each listed object. Its answer may have had a job's id, or none."""
     ids = {line.object_id for line in listed}
-    exact = set(known.object_ids) - {known.job} if same_ids else set()
-    loose = [
-        name for name in known.live if name not in ids and (name not in exact or _MASKED in name)
-    ]
+    unlisted = (name for name in known.live if name not in ids)
+    loose = [name for name in unlisted if name not in exact or name == known.job or _MASKED in name]
     names = {}
     for line in sorted(listed, key=lambda line: line.outcome is Outcome.FAILED):
         # With several attempts, a failed object may be an earlier one's.

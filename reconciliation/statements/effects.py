@@ -40,7 +40,7 @@ def may_have_changed(op: Operation) -> bool:
         return False
     later = Operation.objects.filter(
         target_hash=op.target_hash, target_hash__gt="", first_attempt_at__gt=op.first_attempt_at
-    )
+    ).exclude(effect=EffectStatus.NONE)
     on_its_object = Q(effects__object_id__in=list(op.known.objects))
     return later.filter(~Q(tool=op.tool_id) | on_its_object).exists()
 
@@ -56,8 +56,11 @@ def without_private_values(op: Operation, observation: Observation) -> Observati
     return Scrubber((), payloads.call_of(op).private).observation(observation)
 
 
-def ask_again(op: Operation, turn: Turn) -> tuple[Reply, str]:
-    """By id, then by lookup. The text says what was heard."""
+def ask_again(op: Operation, turn: Turn, *, is_seconded: bool) -> tuple[Reply, str]:
+    """By id, then by lookup. The text says what was heard.
+
+    `is_seconded`: the statement has been seen to work, so the lookup need not have been.
+    """
     contract, known, heard = op.contract, op.known, "Its contract has no other way to ask."
     if op.purged_at:
         return Reply.NOTHING, "Its arguments were purged, so the provider cannot be asked again."
@@ -75,7 +78,9 @@ def ask_again(op: Operation, turn: Turn) -> tuple[Reply, str]:
             return Reply.EXISTS, ""
         assert op.first_attempt_at
         is_too_old = lookup.max_age and clock.now() >= op.first_attempt_at + lookup.max_age
-        if finding.complete and lookup.proves_absence and not is_too_old:
+        status = standing.lookup_status(op.tool_id, op.version_id)
+        is_believed = status and (is_seconded or status == standing.Status.CONFIRMED)
+        if finding.complete and is_believed and not is_too_old:
             return Reply.IS_GONE, "A complete lookup does not find it either."
         heard = f"A lookup does not find it, and proves nothing. {finding.detail}".strip()
     return Reply.NOTHING, heard

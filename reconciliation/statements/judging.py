@@ -1,9 +1,10 @@
 """From a worksheet to differences. It counts them first: a great many point at the statement."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
+from typing import TypeVar
 from uuid import UUID
 
 from contracts.answers import Observation, Outcome
@@ -13,19 +14,23 @@ from operations.models import Effect, Incident, Operation
 from operations.states import State
 from operations.writer import Change, changing
 from reconciliation.models import Difference
-from reconciliation.statements import differences, effects
-from reconciliation.statements.comparing import Comparison, Kind, can_tell, compare, word_for
+from reconciliation.statements import comparing, differences, effects
+from reconciliation.statements.comparing import Comparison, Kind, word_for
 from reconciliation.statements.effects import Reply
 from reconciliation.statements.periods import AT_ONCE, Period
 from reconciliation.statements.reading import Reading
 from reconciliation.statements.turns import ACTOR, Turn
 from reconciliation.statements.worksheet import ACCOUNTED_FOR, Note, Worksheet
 
+T = TypeVar("T")
+
 # So many new cases of one kind are believed in any statement, and more than the second in none.
 # Between the two, they must concern no more than half of its operations.
 FEW, MANY = 20, 100
 
 _TO_WEIGH, _LEFT_OUT = "to weigh", "left out"
+_UNCONFIRMED = "It has never been seen to list an effect."
+_LISTS_NONE = "It lists no effect of the period."
 _SYMPTOMS = {
     Kind.DUPLICATE: "were sent once, and have several objects in it",
     Kind.MISSING: "succeeded, and are not in it",
@@ -47,16 +52,18 @@ class Judge:
         self.closed_until = period.end
         self._period, self._reading, self._sheet, self._turn = period, reading, sheet, turn
         self._books, self._began = period.books, began
-        self._told_apart = can_tell(period.contract)
+        self._told_apart = comparing.can_tell(period.contract)
         self._listed = sheet.count_operations()
         self._suspects: Counter[Kind] = Counter()
         self._examples: dict[Kind, str] = {}
-        self._guesses = 0
+        # The operations whose ids were looked up, and whether they are of the statement's kind.
+        self._tested: dict[UUID, bool] = {}
 
     def judge(self, *, trusts: bool) -> None:
         """Raises Doubted before it has changed anything, unless it `trusts` the statement."""
         matcher = self._reading.matcher
-        if matcher.misplaced_tag_on and not (matcher.reads_our_tags or trusts):
+        reads_our_tags = matcher.reads_our_tags or self._books.has_the_same_ids
+        if matcher.misplaced_tag_on and not (reads_our_tags or trusts):
             raise Doubted(
                 f"{matcher.misplaced_tag_on} has an operation's tag, "
                 f"but not at {self._period.statement.tag} (`tag`)."
@@ -78,8 +85,8 @@ class Judge:
             for op in Operation.objects.filter(pk__in=ids).order_by("id"):
                 self._turn.keep()
                 comparison = self._compare(op)
-                if comparison.is_by_guess and not comparison.differences:
-                    comparison = self._test_the_guess(op) or comparison
+                if comparison.is_by_guess and self._is_a_wrong_guess(op):
+                    comparison = self._compare(op)
                 new = differences.only_new(self._drafts(op, comparison))
                 if new or (comparison.evidence and not comparison.differences):
                     self._sheet.note(Note(_TO_WEIGH, str(op.id)))
@@ -88,16 +95,13 @@ class Judge:
                     if kind is not Kind.DUPLICATE or op.attempt_count == 1:
                         self._suspect(kind, op)
 
-    def _test_the_guess(self, op: Operation) -> Comparison | None:
+    def _is_a_wrong_guess(self, op: Operation) -> bool:
         """Another id may be another kind of id, or a twin of an object from before the period."""
-        self._guesses += 1
-        if self._guesses > FEW or op.purged_at or not op.contract.lookup:
-            return None
+        if len(self._tested) >= FEW or op.purged_at or not op.contract.lookup:
+            return False
         found = {each.object_id for each in effects.look_up(op, self._turn).observations}
-        if found.issuperset([*op.known.live, *(each.object_id for each in self._lines(op))]):
-            self._books.has_the_same_ids = True
-            return self._compare(op)
-        return None
+        listed = (each.object_id for each in self._lines(op))
+        return self._tested.setdefault(op.id, found.issuperset([*op.known.live, *listed]))
 
     def _survey_expected(self, *, trusts: bool) -> None:
         for batch in self._period.expected():
@@ -105,11 +109,18 @@ class Judge:
             unlisted = {op_id: name for op_id, name in batch if not self._lists(op_id, name)}
             for op in Operation.objects.filter(pk__in=unlisted).order_by("id"):
                 name, place = unlisted[op.id], self._period.place_of(op.arguments)
-                if place is None or self._lists_by_id(place, name) or not self._could_list(op):
+                if place is None or self._lists_by_id(place, name) or effects.may_have_changed(op):
                     continue
-                if differences.only_new([self._missing(op.id, place, name, "")]):
+                if not differences.only_new([self._missing(op.id, place, name, "")]):
+                    continue
+                if self._could_list(op):
                     self._sheet.note(Note(_LEFT_OUT, str(op.id), place, name))
                     self._suspect(Kind.MISSING, op)
+                elif not trusts:
+                    raise Doubted(
+                        f"It lacks the effect of {op.id}, which was sent to another destination "
+                        "or under other credentials."
+                    )
                 if self._suspects[Kind.MISSING] > MANY and not trusts:
                     return
 
@@ -126,8 +137,6 @@ class Judge:
         return bool(line and (self._books.has_the_same_ids or line.owner == ACCOUNTED_FOR))
 
     def _could_list(self, op: Operation) -> bool:
-        if effects.may_have_changed(op):
-            return False
         if op.credentials not in self._reading.matcher.credentials and (
             standing.credentials_changed(Change(ACTOR), op)
         ):
@@ -148,21 +157,23 @@ class Judge:
                 )
 
     def _ask_again(self, *, trusts: bool) -> None:
-        reading = self._reading
-        is_sure = trusts or (self._books.is_confirmed and not reading.unsure_of_the_end)
+        reading, is_confirmed = self._reading, self._books.is_confirmed
+        unsure = reading.unsure_of_the_end if is_confirmed else _UNCONFIRMED
         for note in self._sheet.notes(_LEFT_OUT):
-            reply, heard = effects.ask_again(Operation.objects.get(pk=note.operation), self._turn)
+            op = Operation.objects.get(pk=note.operation)
+            reply, heard = effects.ask_again(op, self._turn, is_seconded=is_confirmed)
             self._turn.keep()
-            self.left_out += reply is Reply.EXISTS
-            if reply is Reply.IS_GONE or (reply is Reply.NOTHING and is_sure):
-                self._sheet.note(note._replace(kind=Kind.MISSING, detail=heard))
-            elif not is_sure:
-                why = reading.unsure_of_the_end or "It has never been seen to list an effect."
+            if reply is Reply.EXISTS:
+                self.left_out += 1
+                unsure = unsure or ("" if reading.matcher.lists_our_effects else _LISTS_NONE)
+            if unsure and not trusts and reply is not Reply.IS_GONE:
                 exists = ", which exists" if reply is Reply.EXISTS else ""
-                reading.incomplete = f"It lacks the effect of {note.operation}{exists}. {why}"
+                reading.incomplete = f"It lacks the effect of {op.id}{exists}. {unsure}"
                 return
+            if reply is not Reply.EXISTS:
+                self._sheet.note(note._replace(kind=Kind.MISSING, detail=heard))
             elif self.left_out > FEW and not trusts:
-                raise Doubted(f"It leaves out effects that exist, such as {note.operation}'s.")
+                raise Doubted(f"It leaves out effects that exist, such as {op.id}'s.")
 
     def _weigh(self, operation_id: UUID) -> None:
         self._turn.keep()
@@ -200,9 +211,9 @@ class Judge:
                 Difference.objects.bulk_create(new)
 
     def _report_strangers(self) -> None:
-        rows, version = self._sheet.strangers(), self._books.tool.current
+        version = self._books.tool.current
         assert version
-        while batch := list(islice(rows, AT_ONCE)):
+        for batch in _batches(self._sheet.strangers()):
             self._turn.keep()
             drafts = []
             for row in batch:
@@ -228,22 +239,24 @@ class Judge:
         return list(by_id.values())
 
     def _compare(self, op: Operation) -> Comparison:
-        comparison = compare(
-            op.known,
+        contract, known, lines = op.contract, op.known, self._lines(op)
+        exact = comparing.exact_ids(contract, known, same_ids=self._books.has_the_same_ids)
+        comparison = comparing.compare(
+            known,
             op.state,
             op.attempt_count,
-            self._lines(op),
+            lines,
             told_apart=self._told_apart,
-            same_ids=self._books.has_the_same_ids,
+            exact=known.object_ids if self._tested.get(op.id) else exact,
             may_have_changed=effects.may_have_changed(op),
         )
-        may_be_partial = any(rule.outcome is Outcome.PARTIAL for rule in op.contract.call.outcomes)
-        if may_be_partial and Outcome.PARTIAL not in self._told_apart:
+        shown = comparison.evidence
+        if any(comparing.may_be_unfinished(contract, each, self._told_apart) for each in shown):
             comparison.settle_nothing()
         return comparison
 
     def _drafts(self, op: Operation, comparison: Comparison) -> list[Difference]:
-        place = self._sheet.lines_of(op.id)[0].place
+        place = self._sheet.lines_of(op.id)[0].place if comparison.differences else ""
         return [
             self._draft(each.kind, place, each.object_id, each.detail, op.id)
             for each in comparison.differences
@@ -260,6 +273,6 @@ class Judge:
         )
 
 
-def _batches(values: Iterator[str]) -> Iterator[Sequence[str]]:
+def _batches(values: Iterator[T]) -> Iterator[list[T]]:
     while batch := list(islice(values, AT_ONCE)):
         yield batch

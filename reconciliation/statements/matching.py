@@ -6,9 +6,10 @@ from typing import Any
 
 from connectors.calls import Call
 from connectors.lookups.statements import Line
+from connectors.scrubbing import Scrubber
 from operations.knowledge import Knowledge
 from operations.models import Effect, Operation
-from reconciliation.statements.comparing import can_tell, says_the_same
+from reconciliation.statements.comparing import can_tell, is_from_the_answer, says_the_same
 from reconciliation.statements.periods import AT_ONCE, Period
 from reconciliation.statements.worksheet import ACCOUNTED_FOR, STRANGER, Row, Worksheet, sealed
 
@@ -19,7 +20,7 @@ _MOST_CREDENTIALS = 1000
 class Matcher:
     def __init__(self, period: Period, call: Call, sheet: Worksheet) -> None:
         self.lists_our_effects = self.reads_our_tags = self.has_the_same_ids = False
-        # An object that has one of our tags, and not where `tag` reads.
+        # An object that has one of these books' tags, and not where `tag` reads.
         self.misplaced_tag_on = ""
         # The hashes of the credentials whose effects it has shown.
         self.credentials: set[str] = set()
@@ -35,37 +36,37 @@ class Matcher:
         by_tag = self._tagged(tag for line in lines for tag in (*line.tags, *line.stray_tags))
         unowned = (line for line in lines if by_tag.keys().isdisjoint(line.tags))
         by_id = self._makers(place, [line.observation.object_id for line in unowned])
-        rows = []
+        rows, scrubber = [], self._call.scrubber()
         for line in lines:
             shown = line.observation
-            row = Row(place, shown.object_id, STRANGER, shown.outcome.value, agrees=True)
+            row = Row(place, shown.object_id, STRANGER, shown.outcome.value, shown.order)
             if owners := [by_tag[tag] for tag in line.tags if tag in by_tag][:1]:
                 self.reads_our_tags = True
             else:
                 owners = by_id.get(shown.object_id, [])
-                if not by_tag.keys().isdisjoint(line.stray_tags):
+                if any(self._is_own(by_tag[tag]) for tag in line.stray_tags if tag in by_tag):
                     self.misplaced_tag_on = shown.object_id
             if not owners:
                 rows.append(row._replace(tag=line.tags[0] if line.tags else ""))
             elif len(owners) == 1 and self._is_own(owners[0]):
-                rows.append(self._own_row(row, line, owners[0]))
+                rows.append(self._own_row(row, line, owners[0], scrubber))
             else:
                 # Another tool's, tenant's or environment's, or changed by several operations.
                 rows.append(row._replace(owner=ACCOUNTED_FOR))
         return rows
 
-    def _own_row(self, row: Row, line: Line, op: Any) -> Row:
+    def _own_row(self, row: Row, line: Line, op: Any, scrubber: Scrubber) -> Row:
         known = Knowledge.load(op.knowledge)
         was = known.objects.get(row.object_id)
         self.lists_our_effects = True
-        self.has_the_same_ids |= bool(was and line.tags and row.object_id != known.job)
+        if was and line.tags:
+            self.has_the_same_ids |= is_from_the_answer(self._period.contract, known, row.object_id)
         if len(self.credentials) < _MOST_CREDENTIALS:
             self.credentials.add(op.credentials)
         row = row._replace(owner=str(op.id))
         if was and says_the_same(row.outcome, was.outcome, self._told_apart):
             return row._replace(agrees=len(known.live) <= 1)
-        shown = self._call.scrubber().observation(line.observation)
-        return row._replace(agrees=False, sealed=sealed(shown))
+        return row._replace(agrees=False, sealed=sealed(scrubber.observation(line.observation)))
 
     def _is_own(self, op: Any) -> bool:
         books = self._period.books

@@ -35,6 +35,20 @@ def settle_of(contract: Contract) -> timedelta:
     return contract.lookup.settle
 
 
+def interval_of(contract: Contract) -> timedelta | None:
+    """How often workers read its statement: twice at least while an object is listed."""
+    if not (every := contract.statement and contract.statement.every):
+        return None
+    return min(every, listed_for / 2) if (listed_for := _listed_for(contract)) else every
+
+
+def _listed_for(contract: Contract) -> timedelta | None:
+    """How long an object stays in the list once it has settled, if not for ever."""
+    assert contract.statement
+    max_age = contract.statement.max_age or (contract.lookup.max_age if contract.lookup else None)
+    return max_age - settle_of(contract) if max_age else None
+
+
 def submitted_since(moment: datetime) -> Q:
     """By id, which begins with the time and has an index. It errs towards more."""
     on_this_host = datetime.now(UTC) - (clock.now() - moment) - timedelta(hours=1)
@@ -54,6 +68,11 @@ class Period:
     def statement(self) -> Statement:
         assert self.contract.statement
         return self.contract.statement
+
+    @property
+    def covered_from(self) -> datetime:
+        """Its start, unless the provider no longer lists what was made then."""
+        return max(self.start, self._listed_from or self.start)
 
     def asked(self) -> dict[str, int]:
         """`period`, as the contract sees it."""
@@ -78,21 +97,26 @@ class Period:
             at, last = batch[-1][:2]
             rest = effects.filter(seen_at__gte=at).exclude(seen_at=at, id__lte=last)
 
-    def places(self) -> list[str]:
-        """A statement that reads arguments has a list for each value of recent calls."""
+    def places(self) -> dict[str, bool]:
+        """A statement that reads arguments has a list for each value of recent calls.
+
+        With each, whether it must exist. Where no call had an effect, it may not.
+        """
         if not self.arguments:
-            return [""]
+            return {"": True}
         since = self.start - _LONGEST_LOOK_BACK
-        sent = Operation.objects.filter(
-            submitted_since(since - LONGEST_WAIT), first_attempt_at__gte=since, **self._own("")
-        ).exclude(effect=EffectStatus.NONE)
-        rows = sent.order_by("id").values_list("id", "arguments")
-        places: set[str | None] = set()
-        rest = rows
-        while batch := list(rest[:AT_ONCE]):
-            places.update(self.place_of(arguments) for _, arguments in batch)
-            rest = rows.filter(id__gt=batch[-1][0])
-        return sorted(filter(None, places))
+        is_recent = submitted_since(since - LONGEST_WAIT)
+        recent = Operation.objects.filter(is_recent, first_attempt_at__gte=since, **self._own(""))
+        long_held = Operation.objects.filter(~is_recent, pk__in=self._effects().values("operation"))
+        places: dict[str, bool] = {}
+        for sent in (recent, long_held):
+            rest = rows = sent.order_by("id").values_list("id", "arguments", "effect")
+            while batch := list(rest[:AT_ONCE]):
+                for _, arguments, effect in batch:
+                    if place := self.place_of(arguments):
+                        places[place] = places.get(place) or effect != EffectStatus.NONE
+                rest = rows.filter(id__gt=batch[-1][0])
+        return places
 
     def place_of(self, arguments: dict[str, Any] | None) -> str | None:
         """None if no list shows a call with these arguments, or they were purged."""
@@ -114,15 +138,20 @@ class Period:
         reads = (path for part in parts if isinstance(part, Compiled) for path, _ in part.reads)
         return sorted({str(path[1]) for path in reads if path[0] == "args"})
 
+    @property
+    def _listed_from(self) -> datetime | None:
+        """With a margin, since objects drop out of the list while it is read."""
+        if listed_for := _listed_for(self.contract):
+            return self.end - listed_for + min(self.statement.padding, listed_for / 4)
+        return None
+
     def _effects(self) -> QuerySet[Effect]:
-        earliest, lookup = self.start - _LONGEST_LOOK_BACK, self.contract.lookup
-        if max_age := self.statement.max_age or (lookup.max_age if lookup else None):
-            earliest = max(earliest, self.end + settle_of(self.contract) - max_age)
+        earliest = self.start - _LONGEST_LOOK_BACK
         return Effect.objects.filter(
             seen_at__gt=self.start,
             seen_at__lte=self.end,
             outcome__in=(Outcome.SUCCEEDED, Outcome.PARTIAL),
-            operation__first_attempt_at__gte=earliest,
+            operation__first_attempt_at__gte=max(earliest, self._listed_from or earliest),
             **self._own("operation__"),
         )
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
@@ -14,7 +14,7 @@ from contracts.versions import contract_of
 from operations.models import Effect
 from reconciliation.models import Books, Difference
 from reconciliation.statements import runs
-from reconciliation.statements.periods import settle_of
+from reconciliation.statements.periods import interval_of, settle_of
 from tenants.models import Account
 
 
@@ -37,18 +37,22 @@ class Progress:
         return [each for each in self.books if each.incomplete] if self.statement else []
 
     @property
+    def every(self) -> timedelta | None:
+        return interval_of(contract_of(self.tool.current_id))
+
+    @property
     def due_at(self) -> datetime | None:
         """When the schedule should have closed them further."""
-        if not (self.statement and self.statement.every):
+        if not (every := self.every):
             return None
         contract = contract_of(self.tool.current_id)
         if behind := next((each for each in self.books if not is_finished(each)), None):
-            frontier = behind.closed_until or behind.opened_at
+            frontier = behind.frontier
         elif self.books or runs.is_per_account(contract):
             return None
         else:
             frontier = runs.has_a_statement_since(self.tool)
-        return frontier + settle_of(contract) + self.statement.every
+        return frontier + settle_of(contract) + every
 
 
 def of_tools(tools: Iterable[Tool]) -> list[Progress]:
@@ -60,7 +64,7 @@ def of_tools(tools: Iterable[Tool]) -> list[Progress]:
     in_use = Q(account="") | Exists(account.exclude(sealed=""))
     own = Books.objects.filter(in_use, tool__in=by_id, environment=settings.ONCELY_ENVIRONMENT)
     books = defaultdict(list)
-    for each in sorted(own, key=lambda b: (bool(b.closed_until), b.closed_until or b.opened_at)):
+    for each in sorted(own, key=lambda b: (bool(b.closed_until), b.frontier)):
         each.tool = by_id[each.tool_id]
         if _is_kept(each):
             books[each.tool_id].append(each)

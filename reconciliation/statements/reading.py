@@ -29,12 +29,14 @@ class Reading:
 
     def read(self) -> None:
         asked = self._period.asked()
-        for place in [] if self.incomplete else self._period.places():
-            whole = self._read(place, asked)
+        for place, must_exist in () if self.incomplete else self._period.places().items():
+            whole = self._read(place, asked, must_exist=must_exist)
             if whole.unsure_of_the_end and not self._is_whole_in_halves(place, asked, whole.length):
                 self.unsure_of_the_end = whole.unsure_of_the_end
 
-    def _read(self, place: str, asked: dict[str, int]) -> StatementPages:
+    def _read(
+        self, place: str, asked: dict[str, int], *, must_exist: bool = True
+    ) -> StatementPages:
         sheet, scope = self._sheet, {"args": exact_json.loads(place or "{}"), "period": asked}
         pages = StatementPages(
             replace(self._call, scope=scope),
@@ -45,7 +47,7 @@ class Reading:
         pages.read()
         self._turn.rest()
         self.longest_page = pages.longest_page
-        if pages.doubts and not self.incomplete:
+        if pages.doubts and not self.incomplete and (must_exist or not pages.is_refused):
             self.incomplete = f"{place}: {pages.doubts[0]}" if place else pages.doubts[0]
         return pages
 
@@ -53,12 +55,18 @@ class Reading:
         """One page may have been cut off. Two that are each shorter were not."""
         before = self._sheet.count_objects()
         middle = self._period.middle() or (asked["start"] + asked["end"]) // 2
-        # They overlap, since a provider may leave out what is on a boundary.
-        halves = (asked | {"end": middle + 1}, asked | {"start": middle})
-        lengths = [self._read(place, half).length for half in halves]
-        if max(lengths) == length and self._sheet.count_objects() > before:
+        # Not at that second itself, in which a burst of calls may have made them all.
+        for at in (middle + 1, middle - 1):
+            halves = (asked | {"end": at}, asked | {"start": at})
+            lengths = [self._read(place, half).length for half in halves]
+            if max(lengths) != length <= sum(lengths):
+                return True
+        if self._sheet.count_objects() == before:
+            return False
+        # The others were cut off, unless they have been made since.
+        if is_cut_off := self._read(place, asked).length == length:
             self.incomplete = self.incomplete or (
                 f"It ends after {length} objects, and a shorter period shows others. "
                 "Page through it with `more` and `next`."
             )
-        return max(lengths) != length
+        return not is_cut_off

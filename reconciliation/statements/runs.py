@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from hashlib import sha256
+from typing import NamedTuple
 
 from django.conf import settings
 from django.db.models import Q, QuerySet
@@ -22,7 +23,7 @@ from foundation.shapes import timestamp
 from operations import credentials
 from operations.incidents import close_incidents, open_incident
 from operations.models import Incident, Operation
-from operations.writer import changing
+from operations.writer import Change, changing
 from reconciliation.models import Books, Difference
 from reconciliation.statements import differences
 from reconciliation.statements.judging import Doubted, Judge
@@ -34,6 +35,19 @@ from tenants import accounts, trail
 
 _LONGEST_WAIT_FOR_ANOTHER_SECONDS = 600
 _DOUBTED = Incident.Kind.STATEMENT_DOUBTED
+_WRITTEN = (
+    *("digest", "is_confirmed", "has_the_same_ids", "longest_page"),
+    *("opened_at", "closed_until", "run_at", "scheduled_at", "incomplete"),
+)
+
+
+class Options(NamedTuple):
+    # None goes on from where the books are closed.
+    since: timedelta | None = None
+    # A person vouches for the statement, however much it differs.
+    trusts: bool = False
+    # A person gives up on the time before this run's period.
+    skips_gap: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,12 +65,8 @@ class Result:
     left_out: int = 0
 
     @property
-    def seen(self) -> QuerySet[Difference]:
-        return self.books.differences.filter(seen_at__gte=self.began)
-
-    @property
     def differences(self) -> QuerySet[Difference]:
-        return self.seen.filter(status=Difference.Status.OPEN)
+        return self.books.differences.filter(seen_at__gte=self.began, status=Difference.Status.OPEN)
 
 
 def is_per_account(contract: Contract) -> bool:
@@ -97,7 +107,9 @@ def accounts_of(tool: Tool, since: datetime) -> list[str]:
     return sorted(used.intersection(existing))
 
 
-def reconcile(books: Books, since: timedelta, *, trusts: bool = False) -> Result:
+def reconcile(
+    books: Books, since: timedelta, *, trusts: bool = False, skips_gap: bool = False
+) -> Result:
     """Waits for a run that is under way."""
     contract = contract_of(books.tool.current_id)
     if since <= (settle := settle_of(contract)):
@@ -108,7 +120,7 @@ def reconcile(books: Books, since: timedelta, *, trusts: bool = False) -> Result
         if time.monotonic() - give_up > _LONGEST_WAIT_FOR_ANOTHER_SECONDS:
             raise Refusal(INVALID_REQUEST, "Another run is still reading this statement.")
         time.sleep(0.2)
-    return _run(books, turn, since, trusts=trusts)
+    return _run(books, turn, Options(since, trusts, skips_gap))
 
 
 def go_on(books: Books, stopping: threading.Event) -> Result | None:
@@ -116,20 +128,7 @@ def go_on(books: Books, stopping: threading.Event) -> Result | None:
     turn = _turn(books, stopping)
     if not turn.begin(Q(scheduled_at=books.scheduled_at)):
         return None
-    return _run(books, turn, None, trusts=False)
-
-
-def skip_gap(actor: str, result: Result) -> None:
-    """Someone gives up on the time before a complete run, so that the schedule can go on."""
-    books = Books.objects.get(pk=result.books.pk)
-    if not result.incomplete and (frontier := books.closed_until or books.opened_at) < result.start:
-        with changing(actor):
-            Books.objects.filter(pk=books.pk).update(
-                opened_at=result.start, closed_until=result.start
-            )
-            gap = {"start": timestamp(frontier), "end": timestamp(result.start)}
-            about = {"tool": books.tool.name, "account": books.account}
-            trail.record(books.tool.tenant_id, actor, "statement_skipped", **about, **gap)
+    return _run(books, turn, Options())
 
 
 def _turn(books: Books, stopping: threading.Event) -> Turn:
@@ -139,7 +138,7 @@ def _turn(books: Books, stopping: threading.Event) -> Turn:
     )
 
 
-def _run(books: Books, turn: Turn, since: timedelta | None, *, trusts: bool) -> Result:
+def _run(books: Books, turn: Turn, options: Options) -> Result:
     try:
         books = Books.objects.select_related("tool").get(pk=books.pk)
         tool, began = books.tool, clock.now()
@@ -147,14 +146,14 @@ def _run(books: Books, turn: Turn, since: timedelta | None, *, trusts: bool) -> 
         contract = credentials.snapshot(
             contract_of(tool.current_id), tool.tenant_id, books.account, stored
         )
-        start = began - since if since else books.closed_until or books.opened_at
+        start = began - options.since if options.since else books.frontier
         period = Period(books, contract, start, began - settle_of(contract))
-        result = Result(books, began, period.start, period.end)
-        if since is None:
+        result = Result(books, began, period.covered_from, period.end)
+        if options.since is None:
             books.scheduled_at = began
         try:
             with closing(Worksheet()) as sheet:
-                return _compare(period, result, turn, sheet, trusts=trusts)
+                return _compare(period, result, turn, sheet, options)
         except Interrupted as why:
             return replace(result, incomplete=str(why))
     finally:
@@ -162,7 +161,7 @@ def _run(books: Books, turn: Turn, since: timedelta | None, *, trusts: bool) -> 
 
 
 def _compare(
-    period: Period, result: Result, turn: Turn, sheet: Worksheet, *, trusts: bool
+    period: Period, result: Result, turn: Turn, sheet: Worksheet, options: Options
 ) -> Result:
     books = period.books
     if books.digest != (digest := _digest(period.contract)):
@@ -176,7 +175,7 @@ def _compare(
 
     judge, doubt = Judge(period, reading, sheet, turn, result.began), ""
     try:
-        judge.judge(trusts=trusts)
+        judge.judge(trusts=options.trusts)
     except Doubted as why:
         doubt = (
             f"The statement may be mistaken, so nothing was changed. {why} Correct the contract, "
@@ -184,14 +183,23 @@ def _compare(
         )
     else:
         differences.review(books, sheet, result.began, turn)
-    books.run_at, books.incomplete = result.began, doubt or reading.incomplete
-    if not books.incomplete and period.start <= (books.closed_until or books.opened_at):
-        books.opened_at = min(books.opened_at, period.start)
-        books.closed_until = max(books.closed_until or books.opened_at, judge.closed_until)
-    _finish(books, turn, doubt)
+    books.run_at, incomplete = result.began, doubt or reading.incomplete
+    assert books.tool.current
+    with changing(trail.COMMAND_LINE if options.skips_gap else ACTOR) as change:
+        if doubt:
+            open_incident(change, books.tool.current, _DOUBTED, doubt, books.account)
+        # A later period says nothing of what keeps the books from closing.
+        if options.skips_gap or period.start <= books.frontier:
+            books.incomplete = incomplete
+            if not incomplete:
+                _close(change, books, period.covered_from, judge.closed_until)
+        if not turn.held.update(**{name: getattr(books, name) for name in _WRITTEN}):
+            raise Interrupted("Another run has taken over.")
+        differences.end_incident(change, books)
+        differences.announce(change, books)
     return replace(
         result,
-        incomplete=books.incomplete,
+        incomplete=incomplete,
         objects=sheet.count_objects(),
         operations=sheet.count_operations(),
         settled=judge.settled,
@@ -199,19 +207,15 @@ def _compare(
     )
 
 
-def _finish(books: Books, turn: Turn, doubt: str) -> None:
-    learned = ("digest", "is_confirmed", "has_the_same_ids", "longest_page")
-    reached = ("opened_at", "closed_until", "run_at", "scheduled_at", "incomplete")
-    assert books.tool.current
-    with changing(ACTOR) as change:
-        if not turn.held.update(**{name: getattr(books, name) for name in (*learned, *reached)}):
-            raise Interrupted("Another run has taken over.")
-        if doubt:
-            open_incident(change, books.tool.current, _DOUBTED, doubt, books.account)
-        elif not books.incomplete:
-            close_incidents(change, books.tool_id, _DOUBTED, account=books.account)
-        differences.end_incident(change, books)
-        differences.announce(change, books)
+def _close(change: Change, books: Books, start: datetime, end: datetime) -> None:
+    """After a gap they begin anew, so that they claim no time that was not compared."""
+    if is_after_a_gap := start > books.frontier:
+        gap = {"start": timestamp(books.frontier), "end": timestamp(start)}
+        about = {"tool": books.tool.name, "account": books.account}
+        trail.record(books.tool.tenant_id, change.actor, "statement_skipped", **about, **gap)
+    books.opened_at = start if is_after_a_gap else min(books.opened_at, start)
+    books.closed_until = max(books.closed_until or start, start, end)
+    close_incidents(change, books.tool_id, _DOUBTED, account=books.account)
 
 
 def _digest(contract: Contract) -> str:

@@ -15,7 +15,7 @@ from contracts.versions import contract_of
 from foundation import bounds, clock
 from foundation.database import TRANSIENT, cause_of
 from reconciliation.statements import runs
-from reconciliation.statements.periods import settle_of
+from reconciliation.statements.periods import interval_of, settle_of
 from reconciliation.statements.progress import is_finished
 
 logger = logging.getLogger(__name__)
@@ -24,11 +24,8 @@ logger = logging.getLogger(__name__)
 _TOOLS_AT_ONCE = 3
 _SWEEPS_BETWEEN_LOOKS = 5
 _SECONDS_TO_STOP = 2
-
-
-def interval_of(tool: Tool) -> timedelta | None:
-    statement = contract_of(tool.current_id).statement
-    return statement.every if statement else None
+# Another's run may die, or be of a later period.
+_AFTER_ANOTHERS_RUN = timedelta(minutes=1)
 
 
 class Schedule:
@@ -44,7 +41,9 @@ class Schedule:
         now, due = clock.now(), []
         for tool in Tool.objects.exclude(current=None):
             try:
-                every = fnmatchcase(tool.name, self._tools) and interval_of(tool)
+                every = fnmatchcase(tool.name, self._tools) and interval_of(
+                    contract_of(tool.current_id)
+                )
             except Exception:
                 continue  # Its transport is not installed here, which the engine reports.
             if every:
@@ -57,18 +56,20 @@ class Schedule:
 
     def close_books(self, tool: Tool) -> None:
         """For each of its accounts whose turn it is."""
-        every, now = interval_of(tool), clock.now()
+        contract = contract_of(tool.current_id)
+        every, now = interval_of(contract), clock.now()
         assert every
         next_at = now + every
         self._due[tool.pk] = tool.current_id, next_at
-        settled_until = now - settle_of(contract_of(tool.current_id))
+        settled_until = now - settle_of(contract)
         for account in runs.accounts_of(tool, now - every):
             books = runs.books_of(tool, account)
             if books.scheduled_at and books.scheduled_at + every > now:
                 next_at = min(next_at, books.scheduled_at + every)
-            elif (books.closed_until or books.opened_at) < settled_until and not is_finished(books):
-                result = runs.go_on(books, self.stopping)
-                if result and result.incomplete:
+            elif books.frontier < settled_until and not is_finished(books):
+                if (result := runs.go_on(books, self.stopping)) is None:
+                    next_at = min(next_at, now + _AFTER_ANOTHERS_RUN)
+                elif result.incomplete:
                     logger.warning("The statement of %s is incomplete.", tool.name)
             if self.stopping.is_set():
                 return

@@ -18,10 +18,24 @@ _TABLES = """
 PRAGMA journal_mode = OFF;
 PRAGMA temp_store = FILE;
 CREATE TABLE seen (reading, hash, PRIMARY KEY (reading, hash)) WITHOUT ROWID;
-CREATE TABLE lines (place, object_id, owner, outcome, agrees, tag, sealed);
+CREATE TABLE lines (place, object_id, owner, outcome, position, agrees, tag, sealed);
 CREATE UNIQUE INDEX lines_by_id ON lines (object_id, place);
 CREATE INDEX lines_by_owner ON lines (owner);
 CREATE TABLE notes (kind, operation, place, object_id, detail, UNIQUE (kind, operation));
+"""
+# An object that is listed again is one object, in its latest state. With no `order`, that is the
+# one listed last, unless it is pending. A line with no tag takes no object from its operation.
+_ADD = f"""
+INSERT INTO lines VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (object_id, place) DO UPDATE
+SET (owner, outcome, position, agrees, tag, sealed) = (
+    excluded.owner, excluded.outcome, excluded.position, excluded.agrees, excluded.tag,
+    excluded.sealed
+)
+WHERE CASE
+    WHEN (owner = '{STRANGER}') != (excluded.owner = '{STRANGER}') THEN owner = '{STRANGER}'
+    WHEN position != excluded.position THEN position < excluded.position
+    ELSE excluded.outcome != '{Outcome.ACCEPTED}'
+END
 """
 
 
@@ -30,8 +44,10 @@ class Row(NamedTuple):
     object_id: str
     owner: str
     outcome: str
+    # In the provider's `order`.
+    position: float | None
     # It says of its object just what its operation knows.
-    agrees: bool
+    agrees: bool = True
     # A stranger's, if it is shaped like one of ours.
     tag: str = ""
     # The whole observation, where it may become evidence.
@@ -78,8 +94,7 @@ class Worksheet:
         return self._db.executemany("INSERT OR IGNORE INTO seen VALUES (?, ?)", rows).rowcount
 
     def add(self, rows: Iterable[Row]) -> None:
-        """An object that is listed again is one object, as it was listed last."""
-        self._db.executemany("INSERT OR REPLACE INTO lines VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+        self._db.executemany(_ADD, rows)
 
     def count_objects(self) -> int:
         return self._number("SELECT count(*) FROM lines")

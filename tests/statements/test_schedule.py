@@ -72,7 +72,7 @@ def test_a_person_can_give_up_on_a_gap(world, office):
 
     books = Books.objects.get()
     assert world.now() - books.opened_at < timedelta(minutes=11)
-    assert books.closed_until == books.opened_at
+    assert world.now() - books.closed_until < timedelta(minutes=1)
 
 
 def test_it_can_be_turned_off_and_ends_for_a_retired_tool(world):
