@@ -1,6 +1,7 @@
 """The guard that asks for approval, and holds every send to what was approved."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from django.conf import settings
 from django.db.models import Count, F
@@ -10,9 +11,11 @@ from approvals.eligibility import standing_approvers
 from approvals.messages import announce_approval
 from approvals.models import Approval
 from approvals.observing.waivers import waives_approval
+from connectors import calls
 from contracts.approval_policy import Requirement, policy_of, requirement
+from contracts.format.environment import NotConfigured
 from foundation.ids import new_id
-from operations import payloads, planning
+from operations import credentials, payloads, planning
 from operations.models import Operation
 from operations.states import State
 from operations.verdicts import Ask, Stop, Verdict
@@ -125,6 +128,10 @@ def _end_if_stale(change: Change, op: Operation, approval: Approval, needed: Req
 
 
 def _ask(change: Change, op: Operation, needed: Requirement, earlier: Approval | None) -> Verdict:
+    if op.account and not op.attempt_count:
+        # A submission reads no account's values, and the worker's destination may rest on them.
+        with suppress(NotConfigured):
+            op.destination = calls.destination(credentials.contract_for(op, change))
     reading = preconditions.reading_of(op)
     if not op.destination or (reading is None and preconditions.of(op)):
         return preconditions.probe(change)

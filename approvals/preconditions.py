@@ -9,11 +9,11 @@ from django.conf import settings
 
 from approvals.models import TargetReading
 from connectors import reads
-from contracts.answers import Reading
+from contracts.answers import Cause, Reading
 from contracts.format.reads import Precondition
 from contracts.templates import TemplateFailure
 from foundation.locks import Busy
-from operations import payloads, planning
+from operations import payloads, planning, standing
 from operations.dispatch import circuits, guards
 from operations.dispatch.jobs import Job
 from operations.dispatch.rate_limits import Limiter
@@ -90,7 +90,8 @@ def read_now(operation_id: UUID) -> bool:
     except Busy:
         return False
     job.run()
-    if feedback := job.feedback():
+    # Only a slowdown: this process may have other credentials than the workers.
+    if feedback := job.reads.feedback:
         with suppress(Busy), changing(_READER) as change:
             circuits.apply(change, [feedback])
     with changing(_READER) as change:
@@ -109,10 +110,18 @@ class Probe(Job):
     def __init__(self, change: Change, op: Operation) -> None:
         super().__init__(change, op)
         self._began_at = change.now
+        credentials = standing.credentials_now(change, op)
+        self._refusal = circuits.Feedback(
+            op, Cause.UNAUTHORIZED, credentials=credentials, is_a_read=True
+        )
         self.lease(change, op, op.contract.timeout_of(op.contract.precondition))
 
     def run(self) -> None:
         self.reading = reads.read_precondition(self.call)
+
+    def feedback(self) -> circuits.Feedback | None:
+        """No send follows a refused read, so nothing else would tell people."""
+        return self._refusal if self.reading.is_refused else super().feedback()
 
     def record(self, change: Change, op: Operation) -> None:
         if not self.release(op):

@@ -56,7 +56,7 @@ def _concealed(contract: Contract, whole: str) -> str:
     settings, account = contract.connection.settings, contract.source.account
     address = next((each for each in settings if isinstance(each, Address) and each), None)
     if address and address.reads(Kind.ACCOUNT, Kind.FILE):
-        shown = str(address)
+        shown, whole = str(address), address.without_tokens(whole)
     else:
         shown = usual = address.conceal(whole) if address else whole
         for setting in (each for each in settings if type(each) is Setting):

@@ -101,7 +101,7 @@ def _answer(call: Call, respond: Callable[[], Response]) -> Answer:
             outcome=Outcome.RETRY,
             cause=error.cause,
             detail=explain(error),
-            lacks_a_token=isinstance(error, NoToken),
+            lacks_credentials=isinstance(error, NoToken),
         )
     except Exception as error:
         cause = error.cause if isinstance(error, NoAnswer) else Cause.UNREADABLE

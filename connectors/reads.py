@@ -1,8 +1,11 @@
 """Status reads and preconditions. Whatever goes wrong makes them inconclusive."""
 
+import time
+
 from connectors.calls import Call, Unreadable, explain
-from contracts.answers import Finding, Observation, Outcome, Reading
-from contracts.classification import identifier, observe, value_or_none
+from connectors.transport import NoToken
+from contracts.answers import Cause, Finding, Observation, Outcome, Reading
+from contracts.classification import classify, identifier, observe, reason, value_or_none
 from contracts.format.reads import Status
 from contracts.responses import Response
 
@@ -15,15 +18,21 @@ def read_status(call: Call, object_id: str) -> Finding:
     status, scrubber = call.contract.status, call.scrubber()
     assert status
     try:
-        observation = _status_of(call, status, scrubber.real_identifier(object_id))
+        object_id = scrubber.real_identifier(object_id)
+        response = call.read(call.render(status, object_id=object_id), call.deadline_of(status))
+        seen = _status_of(call, status, object_id, response)
     except Exception as error:
         return Finding(detail=scrubber.detail(explain(error)))
-    return Finding(observations=(scrubber.observation(observation),), complete=True)
+    is_shown = response.outcome is not Outcome.FAILED and (
+        seen.outcome is not Outcome.FAILED
+        or identifier(call.contract.item_id, {**call.scope, "item": seen.body}) == object_id
+    )
+    observations = (scrubber.observation(seen),)
+    return Finding(observations=observations, complete=True, by_its_absence=not is_shown)
 
 
-def _status_of(call: Call, status: Status, object_id: str) -> Observation:
+def _status_of(call: Call, status: Status, object_id: str, response: Response) -> Observation:
     contract = call.contract
-    response = call.read(call.render(status, object_id=object_id), call.deadline_of(status))
     scope = {**call.scope, "object_id": object_id, "response": response.fields}
     if response.status not in (None, _OK) and response.is_whole:
         scope["item"] = value_or_none(status.object, scope)
@@ -57,6 +66,9 @@ def read_precondition(call: Call) -> Reading:
         return Reading(holds=True)
     try:
         response = call.read(call.render(precondition), call.deadline_of(precondition))
+        if classify(call.contract, response, call.scope, time.time()).lacks_credentials:
+            detail = call.quoting(response, f"The provider answered {reason(response)}")
+            return Reading(holds=None, detail=detail, is_refused=True)
         is_gone = response.status in _GONE
         if is_gone and not precondition.require.mentions("response", "status"):
             return Reading(holds=False, detail="The target does not exist, or has moved.")
@@ -69,7 +81,9 @@ def read_precondition(call: Call) -> Reading:
             raise Unreadable(f"The answer has no version at {precondition.version}.")
         shown = precondition.show.render(scope) if precondition.show and not is_gone else None
     except Exception as error:
-        return Reading(holds=None, detail=call.scrubber().detail(explain(error)))
+        is_refused = isinstance(error, NoToken) and error.cause is Cause.UNAUTHORIZED
+        detail = call.scrubber().detail(explain(error))
+        return Reading(holds=None, detail=detail, is_refused=is_refused)
     scrubber = call.scrubber()
     return Reading(
         holds=holds,

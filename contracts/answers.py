@@ -54,8 +54,8 @@ class Answer(Observation):
     """The classified result of one attempt."""
 
     cause: Cause
-    # It was not sent, for want of an access token.
-    lacks_a_token: bool = False
+    # It did nothing, since its credentials were refused or no access token was to be had.
+    lacks_credentials: bool = False
     detail: str = ""
     status: int | None = None
     request_id: str = ""
@@ -79,6 +79,8 @@ class Finding:
     near_miss: bool = False
     # A runner's lookup that never asked for the tag, whatever its contract's `match` says.
     by_values: bool = False
+    # A status read that did not show the object. Another account would answer the same.
+    by_its_absence: bool = False
     longest_page: int = 0
     # The ids of all that was listed, where they are whole numbers.
     numbers: frozenset[int] = frozenset()
@@ -92,6 +94,8 @@ class Reading:
     version: str = ""
     shown: Any = None
     detail: str = ""
+    # The credentials were refused.
+    is_refused: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,5 +106,5 @@ class ProviderEvent:
     # The operation id that the object is tagged with, if the event carries it.
     tag: str = ""
     observation: Observation | None = None
-    # Those whose secret signed it, and for whom alone it speaks. Empty if the secret is the tool's.
+    # Those for whom alone it speaks. Empty if neither its secret nor its address is an account's.
     accounts: Sequence[str] = ()

@@ -31,6 +31,8 @@ class Response:
     has_no_length: bool = False
     # The outcome is someone's express word, which nothing in the body overrules.
     is_stated: bool = False
+    # If it is unauthorized: only this call is, and the credentials themselves are good.
+    is_forbidden: bool = False
     retry_after: float | None = None
     # For a partial outcome that the protocol itself reports: {"done": [...], "not_done": [...]}.
     parts: dict[str, Any] | None = None

@@ -1,25 +1,23 @@
 """A check: asking the provider what became of an operation."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 from connectors import lookups, reads
-from contracts.answers import Finding, Outcome
+from contracts.answers import Finding, Observation, Outcome
 from foundation import clock
 from operations import standing
 from operations.dispatch.attempts import time_to_send
 from operations.dispatch.jobs import Job
 from operations.evidence import follow, learn
-from operations.knowledge import (
-    LOST_IN_RESTORE,
-    Knowledge,
-)
+from operations.knowledge import LOST_IN_RESTORE, Knowledge
 from operations.models import Evidence, Operation
 from operations.standing import Status
 from operations.states import OFFSETTING, SETTLED, Look, State, Work
 from operations.transitions import Checked, Trigger, can_be_read, settle_horizon, shown_by
 from operations.writer import Change
 from reconciliation import ownership, spot_checks, witnesses
-from reconciliation.reports import Report
+from reconciliation.reports import OBJECTIONS, Report
 
 
 def begin(change: Change, op: Operation) -> Job | None:
@@ -52,7 +50,8 @@ class Check(Job):
         row = standing.of(change, op)
         self._longest_page = row.longest_page if row else 0
         self._credentials = standing.credentials_now(change, op)
-        self._witness = op.contract.lookup and witnesses.Witness.for_the_doubt_of(change, op)
+        self._has_new_credentials = standing.credentials_changed(change, op)
+        self._witness = witnesses.Witness.for_the_doubt_of(change, op)
         more = self._witness.timeout if self._witness else timedelta()
         self.lease(change, op, op.contract.read_timeout + more)
 
@@ -62,11 +61,27 @@ class Check(Job):
             self.status = reads.read_status(self.call, known.status_id)
         # Polling one pending object needs no search. Anything else may have a twin to find.
         only_polling = known.pending and not known.doubts and len(known.live) == 1
-        if not contract.lookup or (only_polling and self.status and self.status.complete):
-            return
-        self.lookup = lookups.look_up(self.call, self._longest_page)
-        if self._witness and not self.lookup.observations:
+        if contract.lookup and not (only_polling and self.status and self.status.complete):
+            self.lookup = lookups.look_up(self.call, self._longest_page)
+        if self._has_new_credentials:
+            self._drop_what_may_be_another_accounts()
+
+    def _drop_what_may_be_another_accounts(self) -> None:
+        """Unless a witness is seen. Any account may lack the object, or have one like it."""
+        status, lookup = self.status, self.lookup
+        own = tuple(filter(self._is_unmistakable, lookup.observations)) if lookup else ()
+        needs_a_witness = lookup and (not own or own != lookup.observations)
+        if self._witness and (needs_a_witness or (status and status.by_its_absence)):
             self._sees_the_same_account = self._witness.is_seen(self.call)
+        if not self._sees_the_same_account:
+            self.lookup = lookup and replace(lookup, observations=own)
+            if status and status.by_its_absence:
+                self.status = Finding(detail=OBJECTIONS[witnesses.CREDENTIALS_CHANGED])
+
+    def _is_unmistakable(self, found: Observation) -> bool:
+        assert self.call.contract.lookup and self.lookup
+        by_tag = self.call.contract.lookup.is_by_tag and not self.lookup.by_values
+        return by_tag or found.object_id in self._known.object_ids
 
     def record(self, change: Change, op: Operation) -> None:
         is_late = not self.release(op)
@@ -74,6 +89,8 @@ class Check(Job):
             return
         op.check_count += 1
         is_current = not is_late and (op.attempt_count, op.known) == (self._attempts, self._known)
+        if is_current and self._sees_the_same_account:
+            op.credentials = self._credentials
         report = self._report(change, op, is_current)
         known = self._follow_up(change, op, report.weigh(op), report)
         if known.disputed and not is_late:
@@ -88,7 +105,7 @@ class Check(Job):
             follow(change, op, trigger, news=news)
 
     def _report(self, change: Change, op: Operation, is_current: bool) -> Report:
-        listing = self._listing(change, op, is_current)
+        listing = self._listing(change, op)
         objection = self._objection(change, op) if listing and listing.complete else ""
         return Report(
             self.status,
@@ -118,22 +135,20 @@ class Check(Job):
             op.look = op.look or Look.SAMPLE  # It may only lag.
         return known
 
-    def _listing(self, change: Change, op: Operation, is_current: bool) -> Finding | None:
+    def _listing(self, change: Change, op: Operation) -> Finding | None:
         """The lookup's finding, and what it teaches about the lookup itself."""
         if self.lookup is None:
             return None
         finding = ownership.own_part(op, op.known, self.lookup)
         standing.note_page(change, op, finding.longest_page)
         spot_checks.confirm_by(change, op, op.known, finding)
-        if is_current and self._sees_the_same_account:
-            op.credentials = self._credentials
         return finding
 
     def _objection(self, change: Change, op: Operation) -> str:
         if self._known.running:
             return "still_running"
         if self._reads_another_account(change, op):
-            return "credentials_changed"
+            return witnesses.CREDENTIALS_CHANGED
         if standing.has(change, op, Status.DECLARED):
             return "lookup_unconfirmed"
         return "lookup_withdrawn" if standing.has(change, op, Status.WITHDRAWN) else ""

@@ -41,8 +41,12 @@ def _is_anothers(op: Operation, observation: Observation) -> bool:
         return True  # The same call has made an object before, and which one is not known.
     makers = Effect.objects.filter(object_id=observation.object_id).exclude(operation=op)
     others = Operation.objects.filter(tool=op.tool_id, pk__in=makers.values("operation"))
-    if not observation.object_id or not (latest := others.order_by("-first_attempt_at").first()):
+    if not observation.object_id:
         return False
+    # Two accounts may share their objects, or may each count from 1.
+    others = others.order_by("-first_attempt_at")
+    latest = {others.first(), others.filter(account=op.account).first() if op.account else None}
+    scopes = ({**payloads.scope_of(it), "item": observation.body} for it in latest if it)
     with suppress(TemplateFailure):
-        return matches(op.contract, {**payloads.scope_of(latest), "item": observation.body})
+        return any(matches(op.contract, scope) for scope in scopes)
     return True

@@ -1,4 +1,4 @@
-"""Whose event it is, where each account has a webhook secret of its own."""
+"""Whose event it is: those accounts' whose secret signed it, or that its address names."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -25,7 +25,8 @@ def read_event(
     assert contract.webhook
     secret, tenant = contract.webhook.secret, contract.source.tenant
     if not secret.reads(Kind.ACCOUNT):
-        return webhooks.read_webhook(settings.reading(contract, Snapshot(tenant)), headers, body)
+        heard = webhooks.read_webhook(settings.reading(contract, Snapshot(tenant)), headers, body)
+        return _speaking_for([account], heard) if account and contract.account else heard
     stored = accounts.read_many(tenant_id, [account] if account else _every_name(tenant_id, body))
     holders = defaultdict(list)
     for name, values in stored.items():
@@ -36,7 +37,10 @@ def read_event(
     signing = webhooks.signed_with(contract.webhook, list(holders), headers, body)
     names = sorted({name for each in signing for name in holders[each]})
     signer = credentials.snapshot(contract, tenant_id, names[0], stored[names[0]])
-    heard = webhooks.read_webhook(signer, headers, body)
+    return _speaking_for(names, webhooks.read_webhook(signer, headers, body))
+
+
+def _speaking_for(names: list[str], heard: webhooks.Heard) -> webhooks.Heard:
     return replace(heard, events=[replace(event, accounts=names) for event in heard.events])
 
 

@@ -78,7 +78,8 @@ def _deliver(change: Change, delivery: Delivery, event: ProviderEvent) -> None:
     assert event.observation
     if ids := _operations_of(delivery, event):
         op = change.lock(ids[0])
-        if len(ids) == 1 or _follows_its_answer(op, event.observation):
+        is_the_one = len(ids) == 1 or _follows_its_answer(op, event.observation)
+        if is_the_one and not _may_be_another_accounts(op, event):
             _weigh(change, op, event.observation, event.event_id)
         else:
             request_check(change, op)
@@ -122,6 +123,13 @@ def _operations_of(delivery: Delivery, event: ProviderEvent) -> list[UUID]:
     makers = Effect.objects.filter(object_id=object_id).values("operation_id")
     sent_by_then = ours.filter(pk__in=makers, first_attempt_at__lte=delivery.received_at)
     return list(sent_by_then.order_by("-first_attempt_at").values_list("id", flat=True)[:2])
+
+
+def _may_be_another_accounts(op: Operation, event: ProviderEvent) -> bool:
+    """Each account may count its objects from 1."""
+    assert event.observation
+    is_named = event.accounts or event.tag in (op.tag, str(op.id))
+    return bool(op.account and not is_named and event.observation.object_id.isdecimal())
 
 
 def _follows_its_answer(op: Operation, observation: Observation) -> bool:

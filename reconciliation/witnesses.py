@@ -19,7 +19,7 @@ from operations.transitions import Checked, Trigger, key_is_usable
 from operations.writer import Change
 
 CREDENTIALS_CHANGED = "credentials_changed"
-_RECENT, _READ = 500, 20
+_NEAR, _READ = 500, 20
 # An object may have been deleted since, so checks take turns among a few.
 _TAKING_TURNS = 3
 # A read that fails looks the same as another account's 404.
@@ -62,13 +62,19 @@ class Witness:
 
 
 def _made_alike(op: Operation) -> list[Operation]:
-    """Newest first. Any of an account's tools will do, since each may have few calls."""
+    """Any of an account's tools will do, since each may have few calls."""
     if op.account:
-        near = Operation.objects.filter(tenant=op.tenant_id, account=op.account, account__gt="")
+        own = Operation.objects.filter(tenant=op.tenant_id, account=op.account, account__gt="")
     else:
-        near = Operation.objects.filter(tool=op.tool_id, account="")
+        own = Operation.objects.filter(tool=op.tool_id, account="")
+    # The newest may all be a backlog that is unsent, or was sent under the new credentials.
+    before, after = (
+        own.filter(pk__lt=op.pk).order_by("-id"),
+        own.filter(pk__gt=op.pk).order_by("id"),
+    )
+    windows = (own.order_by("-id"), before, after)
     alike = Operation.objects.filter(
-        pk__in=near.order_by("-id").values("id")[:_RECENT],
+        pk__in={pk for each in windows for pk in each.values_list("id", flat=True)[:_NEAR]},
         state__in=[State.SUCCEEDED, *OFFSETTING],
         purged_at=None,
         credentials=op.credentials,

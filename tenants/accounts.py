@@ -31,12 +31,6 @@ class Stored:
     issued: str = field(default="", repr=False)
 
 
-def values_of(tenant_id: int, name: str) -> dict[str, str] | None:
-    """Read afresh. None if there is no such account."""
-    stored = read(tenant_id, name)
-    return dict(stored.given) if stored else None
-
-
 def read(tenant_id: int, name: str) -> Stored | None:
     return read_many(tenant_id, [name]).get(name)
 

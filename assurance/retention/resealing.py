@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import Model
 
 from tenants import vault
-from tenants.models import DataKey
+from tenants.models import Account, DataKey
 
 ROWS_PER_QUERY = 200
 
@@ -20,6 +20,7 @@ def sealed_columns() -> Iterator[tuple[type[Model], str]]:
         for field in model._meta.local_fields:
             if field.name.startswith("sealed"):
                 yield model, field.name
+    yield Account, "issued"
 
 
 def reseal_all() -> int:

@@ -28,10 +28,9 @@ def _reach(name: str) -> tuple[tuple[str, str], ...]:
 
 
 ONCELY_TENANT_REACH = _reach("ONCELY_TENANT_REACH")
+_at_home = (ONCELY_HOME / name for name in ("secret-key", "oncely.sqlite3", "attempts"))
 ONCELY_OWN_FILES = tuple(
-    str(Path(path).expanduser().absolute())
-    for path in (ONCELY_HOME, text("ONCELY_ENV_FILE"))
-    if path
+    str(Path(path).expanduser().absolute()) for path in (*_at_home, text("ONCELY_ENV_FILE")) if path
 )
 _with_logins = (text(name) for name in ("ONCELY_DATABASE_URL", "ONCELY_REDIS_URL"))
 ONCELY_OWN_SECRETS = tuple(

@@ -18,7 +18,7 @@ from botocore.exceptions import ClientError, NoCredentialsError, ParamValidation
 from botocore.model import OperationModel
 from botocore.response import StreamingBody
 
-from connectors.aws.errors import meaning_of
+from connectors.aws.errors import BAD_CREDENTIALS, meaning_of
 from connectors.aws.format import Service
 from connectors.handover import Handover
 from connectors.http.replies import Reply, as_response
@@ -123,6 +123,7 @@ def _response(answer: dict[str, Any], action: OperationModel) -> Response:
         json=json.loads(json.dumps(answer, default=_as_json)),
         request_id=metadata.get("RequestId", ""),
         detail=code,
+        is_forbidden=plain.status != 401 and code not in BAD_CREDENTIALS,
         extra={"error": code},
     )
 

@@ -9,12 +9,15 @@ from contracts.answers import Cause, Outcome
 from contracts.responses import Response
 
 _THROTTLED = (Outcome.RETRY, Cause.RATE_LIMITED)
+BAD_CREDENTIALS = (
+    *("ExpiredToken", "ExpiredTokenException", "InvalidAccessKeyId", "InvalidClientTokenId"),
+    *("InvalidSignatureException", "SignatureDoesNotMatch", "UnrecognizedClientException"),
+)
 # Where botocore has no word, or would send again what may have been done.
 _BY_CODE = {
     **dict.fromkeys(("KmsThrottled", "KMS.ThrottlingException"), _THROTTLED),
     **dict.fromkeys(
-        ("AccessDeniedException", "ExpiredToken", "UnrecognizedClientException"),
-        (Outcome.FAILED, Cause.UNAUTHORIZED),
+        ("AccessDeniedException", *BAD_CREDENTIALS), (Outcome.FAILED, Cause.UNAUTHORIZED)
     ),
     **dict.fromkeys(
         (

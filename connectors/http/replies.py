@@ -73,6 +73,7 @@ def as_response(reply: Reply) -> Response:
         request_id=next((headers[name] for name in _IDS if name in headers), ""),
         detail=flaw,
         is_whole=not flaw,
+        is_forbidden=reply.status == 403,
         has_no_length=headers.keys().isdisjoint(("content-length", "transfer-encoding")),
         retry_after=seconds_to_wait(headers, time.time()),
         extra={"links": {rel: url for url, a, b in links for rel in (a or b).lower().split()}},

@@ -6,10 +6,7 @@ from urllib.parse import urlsplit
 
 from connectors.mcp.format import McpServer, ToolCall
 from connectors.transport import MAX_ANSWER_BYTES, Exchange, Transport
-from contracts.format.environment import (
-    NotConfigured,
-    Secret,
-)
+from contracts.format.environment import NotConfigured, Secret
 from contracts.format.reach import Reach
 from contracts.responses import Response
 
@@ -30,7 +27,7 @@ class McpTransport(Transport[McpServer, ToolCall]):
             return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
         # A variable may hold a connection string, so its value is pinned without being shown.
         settings = (*connection.command, connection.cwd, *connection.env.values())
-        values = [setting.resolve() for setting in settings if not isinstance(setting, Secret)]
+        values = [it.without_tokens(it.resolve()) for it in settings if not isinstance(it, Secret)]
         digest = hashlib.sha256(json.dumps(values).encode()).hexdigest()[:8]
         return f"stdio:{' '.join(connection.command)} #{digest}"
 

@@ -38,9 +38,11 @@ def classify(contract: Contract, response: Response, scope: Scope, now: float) -
     result = value_or_none(call.result, scope) if outcome in _EFFECTIVE else None
     findable = _findable(contract, scope) if outcome in _EFFECTIVE else None
     is_receipt = response.outcome is Outcome.ACCEPTED or not findable
+    is_refused = cause is Cause.UNAUTHORIZED and outcome in (Outcome.FAILED, Outcome.RETRY)
     return Answer(
         outcome=outcome,
         cause=cause,
+        lacks_credentials=is_refused and bool(not response.is_forbidden or (rule and rule.cause)),
         detail=detail,
         status=response.status,
         object_id=object_id,

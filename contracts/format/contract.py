@@ -61,6 +61,12 @@ def _tool_name(name: str) -> str:
     return name
 
 
+def _with_braces(text: Any) -> Any:
+    """Written as `amount` is, it would name one account of that very name."""
+    is_bare = isinstance(text, str) and re.fullmatch(r"(args|operation)\.[\w.]+", text)
+    return f"{{{{ {text} }}}}" if is_bare else text
+
+
 Names = Annotated[tuple[str, ...], OneOrMany]
 _OR_FALSE = BeforeValidator(
     lambda rule: None if rule is False else rule,
@@ -93,7 +99,7 @@ class Contract(Section):
     """Arguments, as dotted paths, that are encrypted and masked."""
     sensitive_result: Names = ()
     """The same, in the provider's answer."""
-    account: TextTemplate | None = None
+    account: Annotated[TextTemplate | None, BeforeValidator(_with_braces)] = None
     """The name of the account whose values `${account.NAME}` reads."""
     amount: Expression | None = None
     """What budgets sum and approval tiers compare."""

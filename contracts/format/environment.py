@@ -49,6 +49,14 @@ class Setting(str):
         """What the references hold, or "". A default is part of the contract, and no value."""
         return [self._value(reference) for reference in self.references]
 
+    def without_tokens(self, text: str) -> str:
+        """For what is pinned: a token that can be replaced at run time stays as it is written."""
+        for reference, value in zip(self.references, self.values(), strict=True):
+            is_a_token = reference.kind is not Kind.VARIABLE and names_a_secret(_name_of(reference))
+            if is_a_token and len(value) >= SHORTEST_KEY:
+                text = text.replace(value, str(reference))
+        return text
+
     def _value(self, reference: Reference) -> str:
         try:
             return self.source.held(reference.kind, reference.name)
@@ -168,6 +176,11 @@ def _stays_in_place(before: str, value: str, after: str) -> bool:
 
 class Address(UrlSetting):
     """The URL that requests go to. It is shown without the secrets in it."""
+
+    def without_tokens(self, text: str) -> str:
+        """The host is pinned, whatever names it."""
+        origin, path = re.split(r"(?<![:/])(?=/)|$", text, maxsplit=1)
+        return origin + super().without_tokens(path)
 
     def conceal(self, destination: str) -> str:
         # A password may be rotated, and a short one may be in the path by chance.

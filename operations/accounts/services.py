@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from django.db.models import Count, QuerySet
+from django.db.models import Count, Q, QuerySet
 
 from foundation.errors import Refusal
 from operations import planning
@@ -11,7 +11,7 @@ from operations.dispatch import circuits
 from operations.errors import ACCOUNT_IN_USE
 from operations.evidence import request_check
 from operations.models import Incident, Operation
-from operations.states import CLOSED, State
+from operations.states import CLOSED, State, Work
 from operations.writer import Change, changing
 from tenants import accounts
 from tenants.models import Account
@@ -31,7 +31,8 @@ def take_up_new_values(account: Account, actor: str) -> None:
     """Held calls go, and cases are looked at again. Call it once the values are committed."""
     with changing(actor) as change:
         circuits.reopen_account(change, account.tenant_id, account.name)
-    _for_each(unsettled(account).filter(state=State.MANUAL_REVIEW), actor, _check_again)
+    waiting = Q(state=State.MANUAL_REVIEW) | Q(work=Work.PROBE)
+    _for_each(unsettled(account).filter(waiting, lease_id=None), actor, _read_again)
 
 
 def remove_account(
@@ -63,7 +64,8 @@ def unsettled_counts(tenant_id: int) -> dict[str, int]:
 def holds(tenant_id: int) -> dict[str, str]:
     """Why calls are held, for each account that has an open circuit."""
     why: dict[str, str] = {}
-    for incident in _incidents(tenant_id).select_related("tool").order_by("pk"):
+    incidents = _incidents(tenant_id).filter(kind__in=circuits.KINDS)
+    for incident in incidents.select_related("tool").order_by("pk"):
         is_refused = incident.kind == Incident.Kind.CREDENTIALS_REFUSED
         what = "its credentials are refused" if is_refused else "its calls keep failing"
         earlier = why.get(incident.account, "")
@@ -103,8 +105,10 @@ def _for_each(
     return done
 
 
-def _check_again(change: Change, op: Operation) -> None:
-    if not op.lease_id:
+def _read_again(change: Change, op: Operation) -> None:
+    if op.work == Work.PROBE:
+        change.schedule(op, Work.PROBE, change.now)
+    else:
         request_check(change, op)
 
 

@@ -20,7 +20,7 @@ AUTH_FAILURES_TO_OPEN = 3
 LONGEST_SLOWDOWN = timedelta(hours=1)
 _DEFAULT_SLOWDOWN = timedelta(seconds=1)
 _LONGEST_BETWEEN_TRIALS = timedelta(minutes=10)
-_KINDS = Incident.Kind.CIRCUIT_OPEN, Incident.Kind.CREDENTIALS_REFUSED
+KINDS = Incident.Kind.CIRCUIT_OPEN, Incident.Kind.CREDENTIALS_REFUSED
 _UNHEALTHY = (
     Cause.UNREACHABLE,
     Cause.CONNECTION_LOST,
@@ -35,11 +35,12 @@ class Feedback:
     """An answer that bears on the whole tool."""
 
     op: Operation
-    # Of a send. A read neither opens the circuit nor closes it.
+    # Of a send, or of a precondition whose credentials were refused.
     cause: Cause | None = None
     slowdown: timedelta | None = None
     # Of a refusal: the hash of the credentials that were refused.
     credentials: str = ""
+    is_a_read: bool = False
 
 
 def feedback_of(
@@ -92,29 +93,30 @@ def reopen_account(change: Change, tenant_id: int, account: str) -> None:
 
 
 def _count_failure(change: Change, gate: Gate, failure: Feedback) -> None:
+    if failure.is_a_read and gate.open_until:
+        return  # Reads go on, and must not put off the trial for ever.
     circuit = failure.op.contract.limits.circuit
-    wait = circuit.cool_down
     gate.failures += 1
     gate.auth_failures = gate.auth_failures + 1 if failure.cause is Cause.UNAUTHORIZED else 0
     if gate.auth_failures >= AUTH_FAILURES_TO_OPEN:
         kind = Incident.Kind.CREDENTIALS_REFUSED
-        if gate.account:
-            # A customer's token may stay dead for days, and a new one reopens the circuit itself.
-            trials = gate.auth_failures - AUTH_FAILURES_TO_OPEN + 1
-            wait = max(wait, min(wait * trials, _LONGEST_BETWEEN_TRIALS))
     elif gate.failures >= circuit.failures:
         kind = Incident.Kind.CIRCUIT_OPEN
     else:
         return
-    gate.open_until = change.now + wait
     whose = f" for the account {gate.account}" if gate.account else ""
     detail = f"{gate.failures} calls in a row{whose} failed: {failure.cause}."
-    open_incident(change, failure.op.version, kind, detail, gate.account)
+    incident = open_incident(change, failure.op.version, kind, detail, gate.account)
+    wait = circuit.cool_down
+    if gate.account and kind == Incident.Kind.CREDENTIALS_REFUSED:
+        # A customer's token may stay dead for days, and a new one reopens the circuit itself.
+        wait = max(wait, min(change.now - incident.opened_at, _LONGEST_BETWEEN_TRIALS))
+    gate.open_until = change.now + wait
 
 
 def _close(change: Change, gate: Gate) -> None:
     if gate.open_until:
-        close_incidents(change, gate.tool_id, *_KINDS, account=gate.account)
+        close_incidents(change, gate.tool_id, *KINDS, account=gate.account)
     gate.failures, gate.auth_failures, gate.open_until = 0, 0, None
 
 

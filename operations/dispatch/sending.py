@@ -2,7 +2,6 @@
 
 from copy import copy
 from dataclasses import replace
-from http import HTTPStatus
 
 from connectors import provider
 from contracts.answers import Answer, Cause, Outcome
@@ -166,13 +165,11 @@ class Send(Job):
     def _awaits_new_credentials(self, change: Change, op: Operation) -> bool:
         """Whether it was turned away for credentials that can be replaced while Oncely runs."""
         answer = self.answer
-        is_refused = answer.cause is Cause.UNAUTHORIZED and answer.outcome in _WITHOUT_EFFECT
-        if not (is_refused or answer.lacks_a_token):
-            return False
+        if answer.lacks_credentials:
+            return provider.can_be_rotated(op.contract)
         # A 403 is about this one call, unless the credentials were on their way out.
-        if answer.status == HTTPStatus.FORBIDDEN:
-            return self._credentials != standing.credentials_now(change, op)
-        return provider.can_be_rotated(op.contract)
+        is_forbidden = answer.cause is Cause.UNAUTHORIZED and answer.outcome in _WITHOUT_EFFECT
+        return is_forbidden and self._credentials != standing.credentials_now(change, op)
 
 
 def _is_worth_one_more_resend(op: Operation, known: Knowledge) -> bool:

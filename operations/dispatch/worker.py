@@ -34,6 +34,8 @@ logger = logging.getLogger(__name__)
 # one always leaves room for the rest. Its accounts share its part in the same way.
 _SHARE = {Work.SEND: 3 / 4, Work.CHECK: 1 / 4, Work.PROBE: 1 / 4}
 _ACCOUNTS_SHARE = 3 / 4
+# How many held accounts one claim looks past.
+_MOST_PASSED_OVER = 200
 # Due rows that yield nothing are in another worker's hands.
 _WHEN_OUTRUN = timedelta(milliseconds=20)
 _AFTER_A_FAILURE = timedelta(seconds=30)
@@ -71,7 +73,9 @@ class Worker:
         """Ends the waits of reads that are held back by a rate limit."""
         self._stopping.set()
 
-    def takes(self, head: queue.Head) -> bool:
+    def takes(self, heads: Sequence[queue.Head]) -> bool:
+        """All are of one tool and kind of work."""
+        head = heads[0]
         is_a_runners = head.work == Work.SEND and _is_a_runners(head.version_id)
         return not is_a_runners and fnmatchcase(head.tool_name, self._tools)
 
@@ -96,7 +100,7 @@ class Worker:
             if (head.tool_id, head.account) not in self._feedback:
                 queues[head.tool_id, head.work].append(head)
         for of_a_tool in queues.values():
-            if self.takes(of_a_tool[0]):
+            if self.takes(of_a_tool):
                 yield from self._claim_for_tool(of_a_tool, now)
 
     def _claim_for_tool(self, heads: list[queue.Head], now: datetime) -> Iterator[Job]:
@@ -106,15 +110,14 @@ class Worker:
         if not (heads := [head for head in heads if self._room_for(head, room)]):
             return
         due = [head for head in heads if self._due_at(head) <= now]
-        begun = self._begin(due[:room], room) if due else []
+        # Those that had no room last time have the oldest rows, and may well have none again.
+        were_shut = sum((tool_id, head.account, work) in self._shut_until for head in due)
+        begun = self._begin(due[: room + min(were_shut, _MOST_PASSED_OVER)], room) if due else []
         self.watch.remember(begun)
         self.is_behind |= len(begun) == room
         for job in filter(None, begun):
             self._count(job, 1)
             yield job
-        if None in begun:
-            for head in due:
-                self._reopen(tool_id, head.account)
         # Unless every row became a job, more may be due behind them.
         soonest = now if None in begun or len(due) > room else now + _WHEN_OUTRUN
         due_at = min(map(self._due_at, heads))
@@ -228,9 +231,11 @@ class Worker:
                 limiter.count(work, op)
                 job.reads.brake = self._brakes[tool_id, op.account]
                 job.reads.has_a_rate = limiter.contract.limits.rate is not None
-            elif work == Work.CHECK:
+                return job
+            self._reopen(tool_id, op.account)
+            if work == Work.CHECK:
                 held_resends.wait_again(change, op)
-            return job
+            return None
 
         try:
             if not self.sessions.allow(heads[0].version_id):

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -48,9 +48,9 @@ class Collector(Worker):
         self._seen: set[Head] = set()
         self._is_watching = False
 
-    def takes(self, head: Head) -> bool:
-        if is_wanted := head.work == Work.SEND and head.tool_id in self._tool_ids:
-            self._seen.add(head)
+    def takes(self, heads: Sequence[Head]) -> bool:
+        if is_wanted := heads[0].work == Work.SEND and heads[0].tool_id in self._tool_ids:
+            self._seen.update(heads)
         return is_wanted
 
     def collect(self, runner: Runner, name: str, tools: Mapping[int, str], room: int) -> Claimed:

@@ -45,7 +45,7 @@ def test_each_way_of_giving_a_value(world, arguments, stdin, tmp_path, monkeypat
     (tmp_path / "token.txt").write_text("a=b#c\n")
     run = account("set", "acme", *arguments, stdin=stdin)
     assert run.exit_code == 0, run.output
-    assert accounts.values_of(world.tenant.pk, "acme") == {"TOKEN": "a=b#c"}
+    assert accounts.read(world.tenant.pk, "acme").given == {"TOKEN": "a=b#c"}
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_rotating_the_data_key_reseals_accounts(world, shops):
     oncely("keys rotate")
     newest = DataKey.objects.latest("pk").name
     assert all(each.sealed.startswith(f"{newest}:") for each in Account.objects.all())
-    assert accounts.values_of(world.tenant.pk, "acme") == {"TOKEN": shops.tokens["acme"]}
+    assert accounts.read(world.tenant.pk, "acme").given == {"TOKEN": shops.tokens["acme"]}
 
 
 def test_a_held_account_is_shown_until_it_has_new_values(world, shops, admin):

@@ -28,9 +28,9 @@ def test_values_are_set_together_and_the_empty_ones_stay(world, admin):
     press(client, f"{LIST}new/", name="acme", value_name="TOKEN", value=f" {SECRET} ")
     save = f"{address(world)}set_values/"
     press(client, save, new_name="TEAM", new_value="T1", **{"value-TOKEN": ""})
-    assert accounts.values_of(world.tenant.pk, "acme") == {"TOKEN": SECRET, "TEAM": "T1"}
+    assert accounts.read(world.tenant.pk, "acme").given == {"TOKEN": SECRET, "TEAM": "T1"}
     press(client, save, **{"value-TOKEN": "second", "value-TEAM": "T2"})
-    assert accounts.values_of(world.tenant.pk, "acme") == {"TOKEN": "second", "TEAM": "T2"}
+    assert accounts.read(world.tenant.pk, "acme").given == {"TOKEN": "second", "TEAM": "T2"}
     assert "at least one value" in press(client, save)
 
 
@@ -53,7 +53,8 @@ def test_a_typed_value_is_in_no_page_message_or_draft(world, shops, admin, misha
         Session.objects.all().delete()
     answer = client.post(target, sent, follow=True)
     assert SECRET not in answer.text + str(kept) + str(client.cookies)
-    assert (SECRET in str(accounts.values_of(world.tenant.pk, "acme"))) == (mishap == "none")
+    stored = accounts.read(world.tenant.pk, "acme")
+    assert (SECRET in str(stored and stored.given)) == (mishap == "none")
 
 
 def test_removal_covers_no_more_than_the_page_showed(world, shops, admin):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from reconciliation import witnesses
 from recovery.compensation import offsets
 from tenants import accounts
 from tests.accounts.shops import TIERS
@@ -91,3 +92,16 @@ def test_with_no_earlier_success_nothing_shows_whose_the_new_token_is(world, sho
     shops.set("acme")
     world.settle()
     assert shops.standing(op) == ("manual_review", "credentials_changed")
+
+
+@pytest.mark.parametrize("tier", ["verified", "key_only"])
+def test_a_backlog_of_later_calls_hides_no_witness(world, shops, tier, monkeypatch):
+    monkeypatch.setattr(witnesses, "_NEAR", 3)
+    tool = shops.tier(tier)
+    with_a_success(world, shops, tool)
+    op = in_doubt(world, shops, tool, "drop_before")
+    for _ in range(3):
+        shops.refund("acme", tool=tool)
+    shops.set("acme")
+    world.settle()
+    assert (world.get(op).state, len(world.effects(op))) == ("succeeded", 1)
