@@ -57,7 +57,8 @@ def is_approved(change: Change, op: Operation) -> Verdict | None:
 
 def needed_of(op: Operation, approval: Approval) -> Requirement:
     """Once a person was asked, no later contract lets the call go without one."""
-    return _required(op) or Requirement(approval.needed, tuple(approval.groups), approval.why)
+    why = "A person changed this call." if op.amended_fingerprint else approval.why
+    return _required(op) or Requirement(approval.needed, tuple(approval.groups), why)
 
 
 def _required(op: Operation) -> Requirement | None:

@@ -135,6 +135,7 @@ def test_tiers_apply_afresh_and_no_amount_is_small_enough_to_skip_approval(
     raised, lowered = world.submit(tool, ASKED), world.submit(tool, ASKED)
 
     assert [amend(raised, amount=6000).needed, amend(lowered, amount=1).needed] == [2, 1]
+    assert approval_of(world, lowered).why == "A person changed this call."
     approve(world, second, raised)
     assert sent(world) == []
 
