@@ -56,6 +56,10 @@ def idempotency_key(request: HttpRequest) -> str | None:
     raise Refusal(INVALID_KEY, detail, field="Idempotency-Key")
 
 
+def traceparent(request: HttpRequest) -> str:
+    return str(request.META.get("HTTP_TRACEPARENT", "")).strip()
+
+
 def preferred_wait(prefer: str) -> float:
     """The seconds that a `Prefer` header asks for."""
     asked = _WAIT.search(prefer)

@@ -1,10 +1,12 @@
 from typing import Any
 
+from django.db import connection
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
+from foundation.database import TRANSIENT
 from foundation.errors import UNAUTHENTICATED
 from tenants.authentication import authenticate_key, bearer_key, is_unvouched
 from tenants.models import Principal
@@ -24,6 +26,19 @@ class BearerAuthentication(BaseAuthentication):
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"
+
+
+def caller_of(authorization: str) -> Principal | None:
+    """None for whomever `BearerAuthentication` would refuse."""
+    if not (raw := bearer_key(authorization)):
+        return None
+    try:
+        principal = authenticate_key(raw)
+    except TRANSIENT:
+        # This was the request's first query, so the connection may have died while idle.
+        connection.close()
+        principal = authenticate_key(raw)
+    return None if principal is None or is_unvouched(principal) else principal
 
 
 class BearerScheme(OpenApiAuthenticationExtension):

@@ -5,9 +5,10 @@ from pydantic import Field, SkipValidation
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from api import reading
 from api.rest import shapes
 from api.rest.base import KEY_HEADER, WAIT_HEADER, ApiView, Paging, documented
-from api.rest.receipts import Company, Receipt, status_of
+from api.rest.receipts import Receipt, status_of
 from audit.models import Event
 from contracts.events import data_of
 from foundation.errors import INVALID_REQUEST, Refusal
@@ -82,20 +83,7 @@ class Operations(ApiView):
         answers={202: OperationShape, 200: OperationShape},
     )
     def post(self, request: Request) -> Receipt:
-        key, body = self.idempotency_key(), self.body(NewOperation)
-        asked = Asked(self.principal, key, body, _traceparent(request))
-        receipt = Receipt(asked, self.preferred_wait(), body.conversation)
-        return receipt if self._company else receipt.store_alone()
-
-    def perform_authentication(self, request: Request) -> None:
-        if self._company and self._company.caller:
-            request.user = self._company.caller
-        elif request.user and request.user.is_authenticated and self._company:
-            self._company.caller = self.principal
-
-    @property
-    def _company(self) -> Company | None:
-        return getattr(self.request._request, "company", None)
+        return Receipt(request._request, self.principal).store_alone()
 
 
 class OperationBatch(ApiView):
@@ -116,7 +104,8 @@ class OperationBatch(ApiView):
             item = parse(BatchItem, written)
         except Refusal as refusal:
             return refusal
-        return Asked(self.principal, item.idempotency_key, item, _traceparent(self.request))
+        traceparent = reading.traceparent(self.request._request)
+        return Asked(self.principal, item.idempotency_key, item, traceparent)
 
 
 class OneOperation(ApiView):
@@ -176,7 +165,3 @@ def _batch_result(result: Submitted | Refusal) -> dict[str, Any]:
     if isinstance(result, Refusal):
         return {"status": result.code.status, "problem": result.as_problem()}
     return {"status": status_of(result), "operation": represent(result.operation)}
-
-
-def _traceparent(request: Request) -> str:
-    return str(request.META.get("HTTP_TRACEPARENT", "")).strip()

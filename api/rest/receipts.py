@@ -1,35 +1,31 @@
 """The answer to a submission, which is filled in once the submission is stored."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 
+from api import reading
 from api.rest.base import Wait, wait_for
 from foundation import exact_json
 from operations import batches, conversations
 from operations.representation import represent, represent_all
-from operations.requests import Conversation, checked_key
+from operations.requests import Conversation, NewOperation, checked_key, parse
 from operations.submission import Submitted
 from tenants.models import Principal
-
-
-@dataclass
-class Company:
-    """Left on requests that came together with one key. Whoever left it stores their receipts."""
-
-    caller: Principal | None = None
 
 
 class Receipt(HttpResponse):
     wait: Wait | None = None
 
-    def __init__(
-        self, asked: batches.Asked, wait_seconds: float, within: Conversation | None
-    ) -> None:
+    def __init__(self, request: HttpRequest, caller: Principal) -> None:
+        """Raises Refusal for a request that cannot be read."""
         super().__init__(content_type="application/json")
-        self.asked, self._wait_seconds, self.within = asked, wait_seconds, within
+        key = reading.idempotency_key(request)
+        body = parse(NewOperation, reading.json_body(request))
+        self.asked = batches.Asked(caller, key, body, reading.traceparent(request))
+        self.within = body.conversation
+        self._wait_seconds = reading.preferred_wait(request.META.get("HTTP_PREFER", ""))
 
     def store_alone(self) -> Self:
         submitted = self._submit_within(self.within) if self.within else batches.submit(self.asked)
