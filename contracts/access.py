@@ -11,22 +11,23 @@ from tenants.authentication import KEY_IS_LIVE
 from tenants.models import Principal
 from tenants.roles import Action
 
+# A condition on the tool `t`; it takes the principal's id, the action and the time.
 # Subqueries instead of joins: PostgreSQL spends longer planning a join than running it.
-_MAY = f"""
-    SELECT 1 FROM tenants_principal p
-    WHERE p.id = %s AND p.is_active
-      AND p.tenant_id = (SELECT tenant_id FROM contracts_tool WHERE id = %s)
+MAY_WITH_TOOL = f"""(
+    SELECT TRUE FROM tenants_principal p
+    WHERE p.id = %s AND p.is_active AND p.tenant_id = t.tenant_id
       AND (SELECT TRUE FROM guardian_userobjectpermission
-           WHERE user_id = p.id AND object_pk = %s
+           WHERE user_id = p.id AND object_pk = CAST(t.id AS text)
              AND permission_id = (SELECT id FROM auth_permission WHERE codename = %s))
       AND (p.kind = 'person' OR (SELECT TRUE FROM tenants_apikey k
                                  WHERE k.principal_id = p.id AND {KEY_IS_LIVE} LIMIT 1))
-"""
+)"""
+_MAY = f"SELECT 1 FROM contracts_tool t WHERE t.id = %s AND {MAY_WITH_TOOL}"
 
 
 def may(principal_id: int, action: Action, tool_id: int) -> bool:
     """Asked of the database afresh. An agent with no live key may do nothing."""
-    return bool(fetch(_MAY, [principal_id, tool_id, str(tool_id), action.value, timezone.now()]))
+    return bool(fetch(_MAY, [tool_id, principal_id, action.value, timezone.now()]))
 
 
 def require(principal: Principal, action: Action, tool_id: int) -> None:

@@ -1,7 +1,7 @@
 """Reading rows by a hand-written condition, where building a query costs more than running it."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from functools import cache
 from typing import Any, TypeVar
@@ -34,6 +34,24 @@ def _instance(model: type[RowT], values: Iterable[tuple[str, Any]]) -> RowT:
     row._state = ModelState()
     row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
     return row
+
+
+def unsaved(model: type[RowT], /, **values: Any) -> RowT:
+    """What `model(**values)` makes, several times as fast. A foreign key is given by its id."""
+    plain, made = _defaults(model)
+    row = model.__new__(model)
+    row.__dict__.update(plain, **{name: make() for name, make in made.items()})
+    row.__dict__.update(values)
+    assert len(row.__dict__) == len(plain) + len(made), "a value is for no field"
+    row._state = ModelState()
+    return row
+
+
+@cache
+def _defaults(model: type[Model]) -> tuple[dict[str, Any], dict[str, Callable[[], Any]]]:
+    fields = model._meta.concrete_fields
+    made = {f.attname: f.default for f in fields if f.has_default() and callable(f.default)}
+    return {f.attname: f.get_default() for f in fields if f.attname not in made}, made
 
 
 def fetch(sql: str, values: Sequence[Any]) -> list[Any]:

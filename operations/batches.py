@@ -90,15 +90,15 @@ def _with_new_keys(batch: Sequence[Asked]) -> dict[int, tuple[str, CurrentTool]]
             key_hash = fingerprints.key_hash(asked.agent.tenant_id, checked_key(asked.key))
             if positions.setdefault(key_hash, position) != position:
                 break
-    for key_hash in _used(list(positions)) if positions else ():
-        del positions[key_hash]
-    names = {position: batch[position].request.tool for position in positions.values()}
-    tools = {name: _tool(batch[0].agent, name) for name in set(names.values())}
-    return {
-        position: (key_hash, tool)
-        for key_hash, position in positions.items()
-        if (tool := tools[names[position]])
-    }
+    names = {key_hash: batch[position].request.tool for key_hash, position in positions.items()}
+    new: dict[int, tuple[str, CurrentTool]] = {}
+    for name in set(names.values()):
+        keys = [key_hash for key_hash in names if names[key_hash] == name]
+        with suppress(Refusal):
+            tool, any_is_used = submission.callable_tool(batch[0].agent, name, *keys)
+            used = _used(keys) if any_is_used else []
+            new |= {positions[each]: (each, tool) for each in keys if each not in used}
+    return dict(sorted(new.items()))
 
 
 def _used(key_hashes: list[str]) -> list[str]:
@@ -106,9 +106,3 @@ def _used(key_hashes: list[str]) -> list[str]:
     sql += " UNION SELECT plain_key_hash FROM operations_modelcall"
     sql += f" WHERE {rows.one_of('plain_key_hash')}"
     return [key_hash for (key_hash,) in rows.fetch(sql, [key_hashes, key_hashes])]
-
-
-def _tool(agent: Principal, name: str) -> CurrentTool | None:
-    with suppress(Refusal):
-        return submission.callable_tool(agent, name)[0]
-    return None

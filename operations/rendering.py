@@ -8,14 +8,16 @@ from contracts.approval_policy import amount_of, policy_of
 from contracts.errors import INVALID_ARGUMENTS
 from contracts.format.environment import NotConfigured
 from contracts.templates import Scope, Template, TemplateFailure, as_text
+from contracts.versions import contract_of
 from foundation.errors import INVALID_REQUEST, Refusal
 from operations import account_choice, fingerprints, payloads
 from operations.models import Operation
+from operations.writer import Change
 
 _LONGEST_HEADLINE = 500
 
 
-def bind(op: Operation, arguments: dict[str, Any]) -> None:
+def bind(op: Operation, arguments: dict[str, Any], change: Change | None = None) -> None:
     """Renders prepared arguments under `op.version`. Raises Refusal if they make no request."""
     contract = op.contract
     require_on_behalf_of(op)
@@ -33,7 +35,13 @@ def bind(op: Operation, arguments: dict[str, Any]) -> None:
     op.currency = contract.currency.code(scope) if contract.currency else ""
     # A web process may lack the variables that workers have; the worker then resolves it.
     with suppress(NotConfigured):
-        op.destination = calls.destination(contract)
+        op.destination = (
+            change.cached(_destination, op.version_id) if change else calls.destination(contract)
+        )
+
+
+def _destination(version_id: int) -> str:
+    return calls.destination(contract_of(version_id))
 
 
 def _bind_account(op: Operation, scope: Scope) -> None:

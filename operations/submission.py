@@ -8,15 +8,16 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import IntegrityError
+from django.utils import timezone
 
-from contracts.access import may, permitted_tools
+from contracts.access import MAY_WITH_TOOL, permitted_tools
 from contracts.arguments import TooSlow, prepare, tidied
 from contracts.events import version_fields
 from contracts.spelling import suggestion
 from contracts.versions import contract_of
 from foundation.errors import FORBIDDEN, INVALID_REQUEST, Refusal
 from foundation.ids import new_id
-from foundation.rows import fetch
+from foundation.rows import fetch, one_of, unsaved
 from operations import access, account_choice, fingerprints, identifiers, planning, rendering, twins
 from operations.errors import IDEMPOTENCY_CONFLICT, TOOL_RETIRED, UNKNOWN_TOOL
 from operations.losses import repeats
@@ -31,12 +32,6 @@ DEFAULT_LIFETIME = timedelta(days=7)
 _AUDITED_REPEATS = 10
 _MODEL_CALLS_COMPARED = 100
 _TRACEPARENT = re.compile(r"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
-_TOOL_AND_KEY = """
-    SELECT id, current_id, retired_at IS NOT NULL,
-        EXISTS (SELECT 1 FROM operations_operation WHERE key_hash = %s)
-        OR EXISTS (SELECT 1 FROM operations_modelcall WHERE plain_key_hash = %s AND agent_id = %s)
-    FROM contracts_tool WHERE tenant_id = %s AND name = %s
-"""
 
 
 class CurrentTool(NamedTuple):
@@ -102,15 +97,24 @@ def as_pinned(agent: Principal, request: Submission) -> Submission:
     return request.model_copy(update={"on_behalf_of": agent.acts_for})
 
 
-def callable_tool(agent: Principal, name: str, key_hash: str = "") -> tuple[CurrentTool, bool]:
-    """The tool, if the agent may call it, and whether an operation has this key."""
-    found = fetch(_TOOL_AND_KEY, [key_hash, key_hash or None, agent.pk, agent.tenant_id, name])
+def callable_tool(agent: Principal, name: str, *key_hashes: str) -> tuple[CurrentTool, bool]:
+    """The tool, if the agent may call it, and whether an operation has any of these keys."""
+    # Counts, since for EXISTS the planner may hope for an early match, and scan the table.
+    sql = f"""
+        SELECT t.id, t.current_id, t.retired_at IS NOT NULL, {MAY_WITH_TOOL},
+            (SELECT count(*) FROM operations_operation WHERE {one_of("key_hash")})
+            + (SELECT count(*) FROM operations_modelcall
+               WHERE {one_of("plain_key_hash")} AND agent_id = %s)
+        FROM contracts_tool t WHERE t.tenant_id = %s AND t.name = %s
+    """
+    keys, asker = list(key_hashes), (agent.pk, Action.CALL.value, timezone.now())
+    found = fetch(sql, [*asker, keys, keys, agent.pk, agent.tenant_id, name])
     if not found:
         names = permitted_tools(agent, Action.CALL).values_list("name", flat=True)
         detail = f"There is no tool named `{name}`{suggestion(name, list(names)) or '.'}"
         raise Refusal(UNKNOWN_TOOL, detail, field="tool")
-    [(tool_id, version_id, is_retired, key_is_used)] = found
-    if not may(agent.pk, Action.CALL, tool_id):
+    [(tool_id, version_id, is_retired, is_permitted, key_is_used)] = found
+    if not is_permitted:
         raise Refusal(FORBIDDEN, f"{agent.label} may not call `{name}`.", field="tool")
     return CurrentTool(tool_id, version_id, bool(is_retired)), bool(key_is_used)
 
@@ -136,14 +140,14 @@ def draft(
     contract, tenant_id = contract_of(tool.version_id), requester.tenant_id
     arguments = prepare(contract, request.arguments) if prepared is None else prepared
     environment = environment or settings.ONCELY_ENVIRONMENT
-    op = Operation(
+    op = unsaved(
+        Operation,
         id=lost.operation_id if lost else new_id(),
         tenant_id=tenant_id,
         environment=environment,
         tool_id=tool.id,
         version_id=tool.version_id,
         submitted_version_id=tool.version_id,
-        requester=requester,
         key_hash=key_hash,
         fingerprint=fingerprints.fingerprint(tenant_id, contract, arguments, request.on_behalf_of),
         tag=identifiers.tag(key_hash),
@@ -159,13 +163,13 @@ def draft(
         not_before=request.not_before,
         expires_at=request.expires_at
         or max(change.now, request.not_before or change.now) + DEFAULT_LIFETIME,
-        parent=parent,
         managed_workflow_id=managed_workflow_id,
     )
+    op.requester, op.parent = requester, parent
     if op.expires_at <= max(change.now, op.not_before or change.now) and not lost:
         detail = "`expires_at` must be in the future, and after `not_before`."
         raise Refusal(INVALID_REQUEST, detail, field="expires_at")
-    rendering.bind(op, arguments)
+    rendering.bind(op, arguments, change)
     op.twin_hash = fingerprints.twin_hash(tenant_id, contract, arguments, environment, op.account)
     return Draft(op, arguments, lost)
 
