@@ -1,12 +1,12 @@
 """Keyed hash chains: each event's digest covers the event and the digest before it."""
 
-import hmac
 import json
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
 from audit.models import Event
+from foundation.signing import signature
 
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -41,4 +41,4 @@ def digest_of(key: bytes, event: Event, previous: str) -> str:
         event.actor,
         event.data,
     ]
-    return hmac.digest(key, _encode(content).encode(), "sha256").hex()
+    return signature(key, _encode(content).encode())

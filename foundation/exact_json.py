@@ -14,6 +14,7 @@ from foundation.numbers import (
 
 _DECODER = json.JSONDecoder(parse_float=exact)
 _compact = json.JSONEncoder(separators=(",", ":")).encode
+_in_order = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
 
 
 def loads(text: str | bytes, **options: Any) -> Any:
@@ -43,6 +44,13 @@ def compact(value: Any) -> str:
     return dumps(value, separators=(",", ":")) if holds_long_number(value) else _compact(value)
 
 
+def in_order(value: Any) -> str:
+    """Compact, with sorted keys."""
+    if holds_long_number(value):
+        return dumps(value, sort_keys=True, separators=(",", ":"))
+    return _in_order(value)
+
+
 def canonical(value: Any) -> str:
     """One text for equal values: the order of keys and `25` against `25.0` make no difference."""
-    return dumps(with_integers(value), sort_keys=True, separators=(",", ":"))
+    return in_order(with_integers(value))

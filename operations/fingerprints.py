@@ -21,8 +21,7 @@ def keyed(tenant_id: int, purpose: str, *values: Any, environment: str = "") -> 
     For a stored operation, pass its `environment`: a console may serve another's.
     """
     whole = [FORMAT, first_name(environment or settings.ONCELY_ENVIRONMENT), *values]
-    content = exact_json.dumps(whole, sort_keys=True, separators=(",", ":"))
-    return vault.keyed_hash(tenant_id, purpose, content.encode())
+    return vault.keyed_hash(tenant_id, purpose, exact_json.in_order(whole).encode())
 
 
 def key_hash(tenant_id: int, key: str) -> str:

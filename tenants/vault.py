@@ -12,6 +12,7 @@ from django.conf import settings
 from django.db import transaction
 
 from foundation.errors import Refusal
+from foundation.signing import signature
 from tenants.errors import WRONG_MASTER_SECRET
 from tenants.models import DataKey, Tenant
 
@@ -20,7 +21,7 @@ ROTATION_SECONDS = 60
 
 
 def keyed_hash(tenant_id: int, purpose: str, data: bytes) -> str:
-    return hmac.digest(_derived_key(tenant_id, purpose), data, "sha256").hex()
+    return signature(_derived_key(tenant_id, purpose), data)
 
 
 def audit_key(tenant_id: int) -> bytes:

@@ -36,7 +36,8 @@ def shared(seconds: float = MAX_SECONDS) -> Iterator[None]:
 def start(seconds: float = MAX_SECONDS) -> None:
     """Begins one check."""
     now = time.monotonic()
-    deadline = _shared_deadline.get() or now + seconds
+    # The thread's own clock costs a system call, and cannot run out before this one has.
+    deadline = max(_shared_deadline.get() or now + seconds, now + ALWAYS_SECONDS)
     _current.set(_Check(deadline, time.thread_time() + ALWAYS_SECONDS, now + ALWAYS_SECONDS))
 
 

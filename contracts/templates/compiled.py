@@ -4,7 +4,9 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from functools import partial, reduce
+from operator import getitem
+from typing import Any, ClassVar, cast
 
 from jinja2 import TemplateError, TemplateRuntimeError, TemplateSyntaxError, Undefined, nodes
 from jinja2.parser import Parser
@@ -287,7 +289,22 @@ def _value_program(expression: nodes.Expr) -> _Program:
             pass
         return context.vars["value"]
 
-    return run
+    is_softened = isinstance(expression, nodes.Filter) and expression.name in (
+        "<optional>",
+        "<tag>",
+    )
+    field = cast("nodes.Filter", expression).node if is_softened else expression
+    path = field and spelled_path(field)
+    return partial(_field, path, run) if path else run
+
+
+def _field(path: Path, program: _Program, scope: Scope) -> Any:
+    """Most templates are just a field. Only its absence takes Jinja to interpret."""
+    try:
+        value = reduce(getitem, path, scope)
+    except (TypeError, LookupError):
+        value = None
+    return program(scope) if value is None else value
 
 
 def _leaving_out(program: _Program) -> _Program:
