@@ -3,8 +3,8 @@
 import os
 import re
 import ssl
-from collections.abc import Callable
-from contextlib import closing, nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -83,8 +83,28 @@ def _pool(origin: str, route: Route, tls: ssl.SSLContext | None) -> httpcore.Con
     )
 
 
-_shared_pool = lru_cache(maxsize=256)(_pool)
-os.register_at_fork(after_in_child=_shared_pool.cache_clear)
+@lru_cache(maxsize=256)
+def _idle_pools(*_way: object) -> list[httpcore.ConnectionPool]:
+    return []
+
+
+os.register_at_fork(after_in_child=_idle_pools.cache_clear)
+
+
+@contextmanager
+def _kept_pool(
+    origin: str, route: Route, tls: ssl.SSLContext | None
+) -> Iterator[httpcore.ConnectionPool]:
+    """One for each request in flight: a shared one goes over all its connections, under a lock."""
+    idle = _idle_pools(origin, route, tls)
+    try:
+        pool = idle.pop()
+    except IndexError:
+        pool = _pool(origin, route, tls)
+    try:
+        yield pool
+    finally:
+        idle.append(pool)
 
 
 def round_trip(url: Url, route: Route, message: Message, terms: Exchange) -> Reply:
@@ -96,7 +116,7 @@ def round_trip(url: Url, route: Route, message: Message, terms: Exchange) -> Rep
     try:
         way = (url.origin, route, tls_context(route) if progress.is_tls else None)
         with (
-            nullcontext(_shared_pool(*way)) if terms.may_reuse_connection else _pool(*way) as pool,
+            (_kept_pool if terms.may_reuse_connection else _pool)(*way) as pool,
             closing(pool.handle_request(request)) as answer,
         ):
             status, headers = answer.status, dict(httpx.Headers(answer.headers, "latin-1"))
