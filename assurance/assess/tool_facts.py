@@ -9,7 +9,7 @@ from assurance.assess.markdown import NOT_PROVIDED, Basis, code, text
 from assurance.drill.plan import reads_the_tag
 from assurance.drill.results import FAULTS, PILLARS, Check, Result, Verdict, checks_for
 from assurance.models import Drill
-from connectors import calls
+from connectors import calls, runner
 from contracts.answers import Outcome
 from contracts.approval_policy import NEED_APPROVAL_BY_DEFAULT, policy_of
 from contracts.format import Contract, Guarantee
@@ -63,6 +63,10 @@ class ToolFacts:
     @property
     def writes(self) -> bool:
         return self.contract.effect is not EffectKind.READ
+
+    @property
+    def can_be_drilled(self) -> bool:
+        return self.contract.transport != runner.NAME
 
     @property
     def is_consequential(self) -> bool:

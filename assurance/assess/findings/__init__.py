@@ -20,6 +20,7 @@ _RULES: tuple[Callable[[ToolFacts], Iterator[ReviewFinding]], ...] = (
     authority.only_observed,
     authority.nobody_to_approve,
     drills.untested,
+    drills.beyond_a_drill,
     drills.unsteady,
     authority.new_key_new_effect,
     authority.unchecked_by_people,
@@ -62,6 +63,8 @@ class Item:
         only = self.tools[0].contract.name if len(self.tools) == 1 else "TOOL"
         commands = {DRILL: f"drill {only}", ASSESS: "assess"}
         how = self.finding.verify
+        if how == DRILL and not any(tool.can_be_drilled for tool in self.tools):
+            return "By hand, since a drill cannot call a runner's function."
         return self.facts.command(commands[how]) if how in commands else how
 
 

@@ -8,6 +8,8 @@ from assurance.assess.tool_facts import ToolFacts
 from assurance.drill.plan import written
 from assurance.drill.results import FAULTS, PILLARS, Check, Result, Verdict
 from contracts.format import Guarantee
+from contracts.format.contract import Claim
+from operations.standing import Status
 
 
 def refuted(tool: ToolFacts) -> Iterator[ReviewFinding]:
@@ -28,11 +30,20 @@ def refuted(tool: ToolFacts) -> Iterator[ReviewFinding]:
 
 
 def untested(tool: ToolFacts) -> Iterator[ReviewFinding]:
-    if tool.results or not tool.writes:
+    if tool.results or not tool.writes or not tool.can_be_drilled:
         return
     relies_on_provider = tool.contract.guarantee is not Guarantee.UNVERIFIABLE
     severity = Severity.RISK if relies_on_provider else Severity.ADVICE
     yield finding("untested", severity, Basis.UNKNOWN, tool=tool)
+
+
+def beyond_a_drill(tool: ToolFacts) -> Iterator[ReviewFinding]:
+    if tool.can_be_drilled or not tool.writes or tool.contract.guarantee is Guarantee.UNVERIFIABLE:
+        return
+    lookup = tool.standings.get(Claim.LOOKUP)
+    is_confirmed = lookup is not None and lookup.status == Status.CONFIRMED
+    severity = Severity.ADVICE if is_confirmed else Severity.RISK
+    yield finding("beyond_a_drill", severity, Basis.UNKNOWN, tool=tool, lookup=lookup)
 
 
 def unsteady(tool: ToolFacts) -> Iterator[ReviewFinding]:

@@ -50,7 +50,9 @@ def withdrawn_claims(tool: ToolFacts) -> Iterator[ReviewFinding]:
     told = {result.refutes for result in tool.results.values()}
     for claim in (claim for claim in tool.withdrawn if claim not in told):
         row = tool.standings[claim]
-        yield finding("withdrawn", Severity.BLOCKER, Basis.REFUTED, claim=claim, standing=row)
+        yield finding(
+            "withdrawn", Severity.BLOCKER, Basis.REFUTED, tool=tool, claim=claim, standing=row
+        )
 
 
 def incidents(tool: ToolFacts) -> Iterator[ReviewFinding]:
