@@ -66,8 +66,8 @@ clean: ## removes the virtual environments
 install = $(@D)/bin/uv pip install --quiet --python $(@D) $(1) \
 	|| $(@D)/bin/python -m pip install --quiet $(1)
 
-$(RUN)/installed: pyproject.toml locks/runtime.txt | $(RUN)/bin/uv
-	$(call install,-r locks/runtime.txt -e .)
+$(RUN)/installed: pyproject.toml client/pyproject.toml locks/runtime.txt | $(RUN)/bin/uv
+	$(call install,-r locks/runtime.txt -e . -e ./client)
 	@touch $@
 
 $(DEV)/installed: pyproject.toml client/pyproject.toml locks/dev.txt | $(DEV)/bin/uv

@@ -3,7 +3,7 @@
 import signal
 from contextlib import suppress
 
-from sandbox.demo import story
+from sandbox.demo import story, tour
 from sandbox.demo.stage import open_stage
 
 
@@ -15,7 +15,11 @@ def play(port: int | None, *, stay: bool) -> None:
     with suppress(KeyboardInterrupt), open_stage(port) as stage:
         story.retry_naively(stage)
         story.retry_through_oncely(stage)
-        story.leave_work_for_people(stage)
+        story.leave_a_case(stage)
+        tour.amend(stage)
+        tour.call_a_function(stage)
+        tour.observe(stage)
+        tour.close_the_books(stage)
         if stay:
             story.invite(stage)
             stage.wait()

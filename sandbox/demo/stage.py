@@ -1,5 +1,6 @@
 """Starts what the story needs, with the commands that a user would type."""
 
+import json
 import os
 import secrets
 import socket
@@ -8,12 +9,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 import httpx
+from ruamel.yaml import YAML
 
 from sandbox import CONTRACTS
 from sandbox.server import Sandbox
@@ -22,7 +24,12 @@ ONCELY = [sys.executable, "-m", "cli"]
 USUAL_PORT = 8000
 PATIENCE_SECONDS = 180
 AGENT = "support-agent"
-PEOPLE = {"approver-1": "approver", "operator-1": "operator", "operator-2": "operator"}
+RUNNER = "shop"
+PEOPLE = {
+    "approver-1": ["approver"],
+    "operator-1": ["operator", "approver"],
+    "operator-2": ["operator", "approver"],
+}
 
 T = TypeVar("T")
 
@@ -37,18 +44,19 @@ class Stage:
         self.url = f"http://127.0.0.1:{port}"
         self.password = secrets.token_hex(8)
         self.keys: dict[str, str] = {}
+        self.ending = ExitStack()
         self.http = httpx.Client(timeout=PATIENCE_SECONDS, trust_env=False)
         # The user's own database and settings stay out of it.
         inherited = {n: value for n, value in os.environ.items() if not n.startswith("ONCELY_")}
         self._env = {**inherited, **sandbox.env, "ONCELY_HOME": str(home)}
         self._log = home / "up.log"
         with self._log.open("wb") as log:
-            command = [*ONCELY, "up", "--port", str(port), "--tools", str(CONTRACTS)]
+            command = [*ONCELY, "up", "--port", str(port), "--tools", str(_write_contracts(home))]
             self._server = subprocess.Popen(command, env=self._env, stdout=log, stderr=log)
 
     def prepare(self) -> None:
         self.until(self._answers, "Oncely to start")
-        names = [AGENT, *PEOPLE]
+        names = [*PEOPLE, AGENT, RUNNER]
         with ThreadPoolExecutor() as pool:
             self.keys = dict(zip(names, pool.map(self._enrol, names), strict=True))
 
@@ -63,6 +71,14 @@ class Stage:
             raise DemoFailure(f"{method} {path} answered {response.status_code}: {response.text}")
         return response
 
+    def run(self, *arguments: str, stdin: str = "", status: int = 0) -> str:
+        """What an `oncely` command prints."""
+        command = [*ONCELY, *arguments]
+        run = subprocess.run(command, env=self._env, input=stdin, capture_output=True, text=True)
+        if run.returncode != status:
+            raise DemoFailure(f"`oncely {' '.join(arguments)}` failed: {run.stdout}{run.stderr}")
+        return run.stdout.strip()
+
     def until(self, condition: Callable[[], T | None], what: str) -> T:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not (value := condition()):
@@ -76,6 +92,7 @@ class Stage:
             raise self._failure("Oncely stopped.")
 
     def close(self) -> None:
+        self.ending.close()
         self.http.close()
         # Its data is about to be removed, so there is nothing to finish.
         self._server.kill()
@@ -88,18 +105,12 @@ class Stage:
             return False
 
     def _enrol(self, name: str) -> str:
-        if name == AGENT:
-            return self._run("agent", "add", name)
-        token = self._run("person", "add", name, "--role", PEOPLE[name], "--token")
-        self._run("person", "password", name, stdin=self.password)
+        if name not in PEOPLE:
+            return self.run("agent" if name == AGENT else "runner", "add", name)
+        roles = [f"--role={role}" for role in PEOPLE[name]]
+        token = self.run("person", "add", name, *roles, "--token")
+        self.run("person", "password", name, stdin=self.password)
         return token
-
-    def _run(self, *arguments: str, stdin: str = "") -> str:
-        command = [*ONCELY, *arguments]
-        run = subprocess.run(command, env=self._env, input=stdin, capture_output=True, text=True)
-        if run.returncode != 0:
-            raise DemoFailure(f"`oncely {' '.join(arguments)}` failed: {run.stderr}")
-        return run.stdout.strip()
 
     def _failure(self, message: str) -> DemoFailure:
         return DemoFailure(f"{message} The end of its log:\n{self._log.read_text()[-2000:]}")
@@ -114,6 +125,18 @@ def open_stage(port: int | None) -> Iterator[Stage]:
             yield stage
         finally:
             stage.close()
+
+
+def _write_contracts(home: Path) -> Path:
+    """The sandbox's, with two changes for the story."""
+    contracts = {path.stem: YAML(typ="safe").load(path) for path in CONTRACTS.glob("*.yaml")}
+    contracts["payments.refund"]["approval"]["editable"] = ["amount"]
+    # `payments.refund_verified` reads the same list, and both would report each stray refund.
+    del contracts["payments.refund"]["statement"]
+    (folder := home / "tools").mkdir()
+    for name, contract in contracts.items():
+        (folder / f"{name}.yaml").write_text(json.dumps(contract))
+    return folder
 
 
 def _choose_port(wanted: int | None) -> int:

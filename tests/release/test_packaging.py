@@ -48,7 +48,10 @@ def test_the_demo_runs_from_the_wheel(tmp_path, open_stack):
     site = unpacked_wheel(ROOT, tmp_path)
     with open_stack("embedded", env={"PYTHONPATH": str(site)}, fresh=True) as stack:
         story = stack.cli("demo", "--exit", "--port", stack.port).stdout
-    assert re.findall(r"(\d) refunds?\b", story)[:2] == ["2", "1"], story
+    assert re.findall(r"(\d) refunds?,", story) == ["2", "1", "1", "1"], story
+    for told in ("$40.00 paid out", "₩90,000", "credits given: 1", "would have held"):
+        assert told in story
+    assert story.count("no tag of ours") == 2
 
 
 def test_the_client_wheel_imports_no_part_of_the_server(tmp_path):
