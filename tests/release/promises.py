@@ -6,8 +6,11 @@ import sqlite3
 import tomllib
 from contextlib import closing
 
+import httpx
+
+from oncely_client import Runner
 from tests.support.isolation import isolate, scratch_folder
-from tests.support.processes import ROOT
+from tests.support.processes import ROOT, eventually
 
 PROMISED = ROOT / "tests/release/promised"
 # The stored database is this old whenever a test opens it, and must not be purged or expire.
@@ -46,6 +49,38 @@ def _record_contracts(folder):
 _code = shutil.ignore_patterns("__*")
 
 
+def runner_of(credits, url, key):
+    """Records hold its contract, so it must not change."""
+    runner = Runner(url, key)
+
+    @runner.tool("billing.credit")
+    def credit(amount: int) -> None:
+        credits.append(amount)
+
+    return runner
+
+
+def closed_until(stack):
+    with closing(sqlite3.connect(stack.home / "oncely.sqlite3")) as database:
+        closed = "SELECT closed_until FROM reconciliation_books WHERE closed_until IS NOT NULL"
+        return [moment for (moment,) in database.execute(closed)]
+
+
+def _close_the_books(stack, sandbox):
+    """Returns the id of the one object that differs."""
+    stack.agent.wait_for(stack.agent.start("payments.charge", {"amount": 900}), "succeeded")
+    headers = {"Authorization": f"Bearer {sandbox.env['PAYMENTS_KEY']}"}
+    httpx.post(f"{sandbox.url}/v1/charges", data={"amount": 5}, headers=headers, trust_env=False)
+
+    def differences():
+        run = stack.cli("reconcile", "payments.charge", "--json", check=False)
+        return json.loads(run.stdout)["differences"]
+
+    [difference] = eventually(differences, "the stray charge to settle")
+    assert closed_until(stack)
+    return difference["object_id"]
+
+
 def _record_database(dump):
     from sandbox.faults import Fault
     from sandbox.server import Sandbox
@@ -59,13 +94,27 @@ def _record_database(dump):
         started = stack.agent.start(**request, key=state, expires_at=FAR_OFF)
         calls.append({"request": request, "operation": stack.agent.wait_for(started, state)})
 
+    def wait(tool, **arguments):
+        return stack.agent.start(tool, arguments, on_behalf_of="shop-1", expires_at=FAR_OFF)
+
     with Sandbox() as sandbox, Stack(scratch_folder(), env=SETTINGS | sandbox.env) as stack:
         patient = {"decide_within": "3650d"}
         stack.apply(
-            sandbox_contract("payments.charge"),
+            sandbox_contract("payments.charge", statement={"every": False}),
             sandbox_contract("payments.refund", sensitive=["charge"], approval=patient),
             sandbox_contract("payments.refund_unverifiable"),
+            sandbox_contract(
+                "payments.refund_unverifiable",
+                name="shops.refund",
+                account="{{ operation.on_behalf_of }}",
+                http={"headers": {"Authorization": "Bearer ${account.TOKEN}"}},
+                compensation=None,
+            ),
         )
+        stack.cli("account", "set", "shop-1", "TOKEN", stdin=sandbox.env["PAYMENTS_KEY"])
+        limit = ["--amount", "1000", "--currency", "usd", "--by", "account", "--per", "30d"]
+        stack.cli("budget", "set", "shops", "--tools", "shops.*", *limit)
+        runner_key = stack.cli("runner", "add", "billing").stdout.strip()
         person = stack.add_person("person-1", "approver", "operator")
         stack.start()
         call("succeeded", "payments.refund", 900)
@@ -74,13 +123,27 @@ def _record_database(dump):
         sandbox.provider.faults.add(Fault.DROP_AFTER)
         call("manual_review", "payments.refund_unverifiable", 900)
         call("awaiting_approval", "payments.refund", 50_000)
+        stray = _close_the_books(stack, sandbox)
+        runner_of([], stack.url, runner_key).start().stop()
         stack.cli("pause")
         call("ready", "payments.refund", 900)
+        waiting = {
+            "for_an_account": wait("shops.refund", charge="ch_account", amount=900),
+            "over_budget": wait("shops.refund", charge="ch_over_budget", amount=1001),
+            "for_a_runner": wait("billing.credit", amount=7),
+        }
         stack.cli("audit", "checkpoints")
         stack.web.stop()
         with closing(sqlite3.connect(stack.home / "oncely.sqlite3")) as database:
             dump.write_text("\n".join(database.iterdump()) + "\n")
-    return {"agent": stack.agent.key, "person": person.key, "calls": calls}
+    return {
+        "agent": stack.agent.key,
+        "person": person.key,
+        "runner": runner_key,
+        "calls": calls,
+        "waiting": waiting,
+        "books": {"closed_until": closed_until(stack), "difference": stray},
+    }
 
 
 def record():

@@ -8,7 +8,7 @@ import pytest
 
 from contracts import loading
 from tests.release import surface
-from tests.release.promises import PROMISED, SETTINGS, names
+from tests.release.promises import PROMISED, SETTINGS, closed_until, names, runner_of
 
 each_version = pytest.mark.parametrize("version", sorted(PROMISED.iterdir()), ids=lambda p: p.name)
 
@@ -103,6 +103,18 @@ def test_its_contracts_still_load_with_their_guarantees(version):
     assert loaded == promised(version, "guarantees")
 
 
+def check_account_budget_runner_and_books(stack, agent, record):
+    waiting, books, credits = record["waiting"], record["books"], []
+    agent.wait_for(waiting["for_an_account"], "succeeded")
+    stopped = agent.wait_for(waiting["over_budget"], "cancelled_before_dispatch")
+    assert stopped["reason"] == "over_budget"
+    with runner_of(credits, stack.url, record["runner"]):
+        agent.wait_for(waiting["for_a_runner"], "succeeded")
+    assert credits == [7]
+    assert closed_until(stack) == books["closed_until"]
+    stack.cli("reconcile", "payments.charge", "--explain", books["difference"], "Made by hand.")
+
+
 @each_version
 def test_its_database_remembers_its_keys_and_finishes_its_work(version, open_stack, sandbox):
     record = promised(version, "database")
@@ -123,5 +135,9 @@ def test_its_database_remembers_its_keys_and_finishes_its_work(version, open_sta
         stack.cli("resume")
         agent.wait_for(stored["ready"]["id"], "succeeded")
         agent.wait_for(held["id"], "cancelled_before_dispatch")
+        sent = ["ch_ready"]
+        if version.name != "0.1.0":
+            check_account_budget_runner_and_books(stack, agent, record)
+            sent.insert(0, "ch_account")
         assert "is intact" in stack.cli("audit", "verify").stdout
-    assert [effect.fields["charge"] for effect in sandbox.provider.ledger.effects()] == ["ch_ready"]
+    assert sorted(effect.fields["charge"] for effect in sandbox.provider.ledger.effects()) == sent
