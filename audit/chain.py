@@ -6,6 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from audit.models import Event
+from foundation.rows import unsaved
 from foundation.signing import signature
 
 _encode = json.JSONEncoder(separators=(",", ":")).encode
@@ -24,8 +25,9 @@ def link(
     data: dict[str, Any],
 ) -> Event:
     """The unsaved event that follows the digest `previous`, which is "" for the first."""
-    # Positional arguments take Django's fast path.
-    event = Event(None, chain, seq, tenant_id, at, kind, actor, data, "")
+    event = unsaved(
+        Event, chain=chain, seq=seq, tenant_id=tenant_id, at=at, kind=kind, actor=actor, data=data
+    )
     event.digest = digest_of(key, event, previous)
     return event
 

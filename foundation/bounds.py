@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from datetime import timedelta
+from functools import cache
 from math import inf
 from typing import NamedTuple
 
@@ -26,7 +28,12 @@ _chosen: ContextVar[Bounds | None] = ContextVar("bounds", default=None)
 
 
 def for_serving() -> Bounds:
-    whole = settings.ONCELY_DATABASE_TIMEOUT.total_seconds()
+    return _parts_of(settings.ONCELY_DATABASE_TIMEOUT)
+
+
+@cache
+def _parts_of(timeout: timedelta) -> Bounds:
+    whole = timeout.total_seconds()
     return Bounds(whole / 3, whole * 2 / 3, whole, whole * 4 / 3)
 
 

@@ -44,12 +44,13 @@ class Writes:
 
 
 def _as_json(fields: Fields, rows: Iterable[Model]) -> str:
+    """A column that is left out is NULL."""
     plain = [(f.column, f.attname) for f in fields if not isinstance(f, JsonText)]
     nested = [f for f in fields if isinstance(f, JsonText)]
     records = []
     for row in rows:
         values = row.__dict__
-        record = {column: values[attname] for column, attname in plain}
+        record = {column: values[name] for column, name in plain if values[name] is not None}
         for field in nested:
             record[field.column] = field.get_prep_value(values[field.attname])
         records.append(record)

@@ -8,6 +8,7 @@ from uuid import UUID
 from contracts.answers import Observation, Outcome
 from contracts.format import Guarantee
 from foundation.ids import new_id
+from foundation.rows import unsaved
 from operations import payloads, standing
 from operations.knowledge import LATE_EFFECT, RANK, UNNAMED, Knowledge, Source, after_finding
 from operations.models import Effect, Evidence, Operation
@@ -55,9 +56,10 @@ def store_evidence(
         payload = replace(payloads.read(op), result=observation.body, parts=observation.parts)
         payloads.write(op, payload)
     keeps_body = observation and not op.purged_at
-    evidence = Evidence(
+    evidence = unsaved(
+        Evidence,
         id=evidence_id or new_id(),
-        operation=op,
+        operation_id=op.id,
         at=change.now,
         source=source.value,
         rank=RANK[source],
@@ -69,6 +71,7 @@ def store_evidence(
         body=payloads.masked(op, observation.body) if observation and keeps_body else None,
         **fields,
     )
+    evidence.operation = op
     change.add(evidence)
     change.event(
         op,
@@ -179,11 +182,8 @@ def _record_effects(change: Change, op: Operation, before: Knowledge, known: Kno
         if was is None and renamed:
             _rewrite_effect(change, op, renamed.pop(), object_id=name, outcome=seen.outcome)
         elif was is None:
-            change.add(
-                Effect(
-                    new_id(), operation=op, object_id=name, outcome=seen.outcome, seen_at=change.now
-                )
-            )
+            shown = {"object_id": name, "outcome": seen.outcome, "seen_at": change.now}
+            change.add(unsaved(Effect, id=new_id(), operation_id=op.id, **shown))
         elif was.outcome != seen.outcome:
             _rewrite_effect(change, op, name, outcome=seen.outcome)
 

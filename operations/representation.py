@@ -18,7 +18,6 @@ from foundation.shapes import From, Shape, View
 from operations import access, hooks, pauses, payloads, standing
 from operations.dispatch import targets
 from operations.guidance import PROMISES, guidance_for
-from operations.knowledge import Knowledge
 from operations.models import Gate, Operation, Standing
 from operations.runners import presence
 from operations.states import EffectStatus, State, Work
@@ -81,7 +80,7 @@ class OperationShape(Shape):
     """The provider's answer, with sensitive values masked."""
     parts: dict[str, Any] | None
     """Of a partial effect: what was `done` and `not_done`."""
-    object_ids: Annotated[list[str], From(lambda op: Knowledge.load(op.knowledge).object_ids)]
+    object_ids: Annotated[list[str], From(lambda op: op.known.object_ids)]
     amendment: AmendmentShape | None
     """Set if a person has changed the arguments. `arguments` are then the new ones."""
     approval: ApprovalReference | None

@@ -216,7 +216,7 @@ class Change:
     def know(self, op: Operation, known: Knowledge) -> None:
         if op.state == State.FAILED_WITHOUT_EFFECT:
             self.flush()  # The database refuses this state beside an effect, even in passing.
-        op.knowledge = known.dump()
+        op.known = known
         _derive(op)
 
     def flush(self) -> None:
@@ -256,14 +256,13 @@ class Change:
 
 def _derive(op: Operation) -> None:
     """The fields that follow from the state and from what is known."""
-    effect = op.known.effect
-    if op.contract.guarantee is Guarantee.READ:
-        effect = EffectStatus.NONE
-    op.holds_target &= op.state not in CLOSED and op.state not in OFFSETTING
-    if effect == EffectStatus.UNKNOWN and op.state in BEFORE_A_SEND:
+    state, is_read = op.state, op.contract.guarantee is Guarantee.READ
+    effect = EffectStatus.NONE if is_read else op.known.effect
+    op.holds_target &= state not in CLOSED and state not in OFFSETTING
+    if effect == EffectStatus.UNKNOWN and state in BEFORE_A_SEND:
         wait = max(op.contract.reconcile.first_delay, SOONEST_HELD_CHECK)
         op.check_at = op.check_at or op.state_since + wait
     else:
         op.check_at = None
-    op.in_doubt = op.state in IN_DOUBT or (op.in_doubt and op.state in _DOUBT_LASTS)
-    op.effect = (EffectStatus.OFFSET if op.state == State.COMPENSATED else effect).value
+    op.in_doubt = state in IN_DOUBT or (op.in_doubt and state in _DOUBT_LASTS)
+    op.effect = (EffectStatus.OFFSET if state == State.COMPENSATED else effect).value

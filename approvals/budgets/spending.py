@@ -13,7 +13,7 @@ from approvals.budgets.usage import Usage, fits, holder_of, size_of
 from approvals.budgets.words import limit_in_words
 from approvals.models import Budget, Spend
 from foundation.locks import Busy
-from foundation.rows import one_of, select
+from foundation.rows import one_of, select, unsaved
 from operations.models import Operation
 from operations.states import WITHOUT_EFFECT, State, Work
 from operations.verdicts import Hold, Stop, Verdict
@@ -90,7 +90,8 @@ def record_spending(change: Change, moves: Sequence[Moved]) -> None:
             if spend := _earlier_spend(change, op, budget):
                 change.update(spend, "at", "amount", "counts")
             else:
-                change.add(spend := Spend(budget=budget, operation=op, holder=tally.holder))
+                spend = unsaved(Spend, budget_id=budget.pk, operation_id=op.id, holder=tally.holder)
+                change.add(spend)
             # Later than `since` even if the clock stepped back, or it would never leave the tally.
             spend.at = max(change.now, tally.since + _INSTANT)
             spend.amount, spend.counts = size.amount, True

@@ -17,7 +17,6 @@ from contracts.format.contract import Claim
 from foundation.errors import Refusal
 from operations.dispatch.jobs import Job
 from operations.dispatch.sending import Send
-from operations.knowledge import Knowledge
 from operations.models import Operation
 from operations.payloads import call_of
 from operations.states import State
@@ -43,7 +42,7 @@ def _plain_call(trial: Trial, arguments: dict[str, Any], key: str) -> Outcome:
         return Verdict.FAILED, "Asking again under the same key made a second operation."
     if trial.contract.guarantee is Guarantee.READ:
         return Verdict.PASSED, "It succeeded."
-    if trial.contract.call.object_id and not Knowledge.load(op.knowledge).object_ids:
+    if trial.contract.call.object_id and not op.known.object_ids:
         return Verdict.FAILED, "The answer has nothing at `call.object_id`."
     return just_one(trial.count(call_of(op)), "It succeeded")
 
@@ -89,7 +88,7 @@ def key_race(trial: Trial) -> Outcome:
 
 def status(trial: Trial) -> Outcome:
     op = _succeeded(trial)
-    if not (ids := Knowledge.load(op.knowledge).object_ids):
+    if not (ids := op.known.object_ids):
         return Verdict.INCONCLUSIVE, "The provider's answer names no object to read."
     finding = reads.read_status(call_of(op), ids[0])
     if not finding.complete and trial.contract.lookup:

@@ -2,7 +2,6 @@ from datetime import UTC, datetime
 
 from approvals.models import Approval
 from audit.models import Event
-from operations.knowledge import Knowledge
 from operations.models import Operation
 from recovery.models import Case, Proposal
 
@@ -12,7 +11,7 @@ class Record:
 
     def __init__(self, op: Operation) -> None:
         self.op = op
-        self.known = Knowledge.load(op.knowledge)
+        self.known = op.known
         self.attempts = list(op.attempts.order_by("number"))
         self.evidence = list(op.evidence.defer("body").order_by("at", "id"))
         self.compensations = list(op.compensations.order_by("id"))

@@ -55,7 +55,7 @@ class Briefing:
 
 
 def brief(op: Operation, now: datetime) -> Briefing:
-    known = Knowledge.load(op.knowledge)
+    known = op.known
     return Briefing(
         known=[
             *_attempts(op),

@@ -15,7 +15,6 @@ from console.frame.responses import person_of, refusal_as_message, show
 from console.frame.scope import allowed
 from console.operations import details
 from foundation import clock
-from operations.knowledge import Knowledge
 from operations.transitions import can_be_read
 from recovery.cases import actions, causes, claims, proposals, remedies, results
 from recovery.models import Case
@@ -57,7 +56,7 @@ class CaseAdmin(ConsoleAdmin):
             "earlier": obj.proposals.filter(~Q(pk=obj.proposal_id)).select_related("proposed_by"),
             "notes": obj.notes.select_related("author"),
             "names": people.values_list("name", flat=True),
-            "can_be_checked": can_be_read(op, Knowledge.load(op.knowledge)),
+            "can_be_checked": can_be_read(op, op.known),
             "may_operate": allowed(request, Action.OPERATE, obj.tool_id),
         }
 

@@ -145,7 +145,7 @@ class Contract(Section):
     def shape(self) -> Shape:
         return Shape.of(self.arguments)
 
-    @property
+    @cached_property
     def guarantee(self) -> Guarantee:
         if self.effect is EffectKind.READ:
             return Guarantee.READ

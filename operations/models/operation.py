@@ -151,6 +151,7 @@ class Operation(models.Model):
 
     # `sealed`, and the payload in it, so that one transaction decrypts it once.
     opened: tuple[str, Any] = ("", None)
+    _loaded: tuple[Any, Knowledge] = (None, Knowledge())
 
     class Meta:
         constraints = [
@@ -230,7 +231,14 @@ class Operation(models.Model):
 
     @property
     def known(self) -> Knowledge:
-        return Knowledge.load(self.knowledge)
+        if self._loaded[0] is not self.knowledge:
+            self._loaded = self.knowledge, Knowledge.load(self.knowledge)
+        return self._loaded[1]
+
+    @known.setter
+    def known(self, known: Knowledge) -> None:
+        self.knowledge = known.dump()
+        self._loaded = self.knowledge, known
 
     @property
     def sent_fingerprint(self) -> str:
