@@ -14,6 +14,9 @@ from pydantic.fields import FieldInfo
 View = dict[str, Any]
 Reader = Callable[[Any], Any]
 
+# For `create_model`. Pydantic would search every module for the source of a class that has none.
+NO_SOURCE = {"use_attribute_docstrings": False}
+
 
 class From:
     """A dotted path or a function, for a field that is not the row's attribute of that name."""

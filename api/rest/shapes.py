@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import create_model
 
 from approvals.representation import ApprovalShape
-from foundation.shapes import Shape
+from foundation.shapes import NO_SOURCE, Shape
 from operations.representation import OperationShape, ToolShape
 from recovery.representation import CaseInBrief, CaseShape, GroupShape, WorkflowShape
 
@@ -59,7 +59,8 @@ class CaseResults(Shape):
 
 
 def _page(name: str, item: Any) -> type[Shape]:
-    return create_model(name, __base__=Shape, results=(list[item], ...), next=(str | None, ...))
+    fields: dict[str, Any] = {"results": (list[item], ...), "next": (str | None, ...)}
+    return create_model(name, __base__=Shape, __cls_kwargs__=NO_SOURCE, **fields)
 
 
 ApprovalPage = _page("ApprovalPage", ApprovalShape)

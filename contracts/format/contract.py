@@ -30,6 +30,7 @@ from contracts.format.sandbox import Sandbox, sandbox_model
 from contracts.format.sources import Source
 from contracts.format.webhook import Webhook
 from contracts.schemas import ArgumentSchema, Shape
+from foundation.shapes import NO_SOURCE
 
 
 class EffectKind(StrEnum):
@@ -226,6 +227,7 @@ def model_for(name: str) -> type[Contract]:
             f"{name.title()}{section.__name__}",
             __base__=(section, transport.request_model),
             __doc__=section.__doc__,
+            __cls_kwargs__=NO_SOURCE,
             **fields,
         )
 
@@ -243,7 +245,11 @@ def model_for(name: str) -> type[Contract]:
         "sandbox": (sandbox_model(name, connection, lookup) | None, None),
     }
     model = create_model(
-        f"{name.title()}Contract", __base__=Contract, __doc__=Contract.__doc__, **sections
+        f"{name.title()}Contract",
+        __base__=Contract,
+        __doc__=Contract.__doc__,
+        __cls_kwargs__=NO_SOURCE,
+        **sections,
     )
     model.transport = name
     return model

@@ -6,6 +6,7 @@ from pydantic import create_model
 
 from contracts.format.base import Count, MappingTemplate, Section
 from contracts.format.reads import Lookup
+from foundation.shapes import NO_SOURCE
 
 
 class Sandbox(Section):
@@ -27,5 +28,9 @@ def sandbox_model(transport: str, connection: type[Section], lookup: Any) -> Any
     """It takes nothing from the live connection, since often only the key tells the two apart."""
     sections: dict[str, Any] = {transport: (connection, ...), "ledger": (lookup | None, None)}
     return create_model(
-        f"{transport.title()}Sandbox", __base__=Sandbox, __doc__=Sandbox.__doc__, **sections
+        f"{transport.title()}Sandbox",
+        __base__=Sandbox,
+        __doc__=Sandbox.__doc__,
+        __cls_kwargs__=NO_SOURCE,
+        **sections,
     )
