@@ -1,8 +1,8 @@
 """Whose word counts on an approval."""
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
-from approvals.models import Approval, Decision
+from approvals.models import Amendment, Approval, Decision
 from approvals.naming import is_named_in
 from contracts.access import may, permitted_tools
 from operations.models import Operation
@@ -46,23 +46,22 @@ def _amenders(op: Operation) -> set[int]:
 
 def waiting_for(person: Principal) -> QuerySet[Approval]:
     """The pending approvals to which `objection` has none, and that still lack their word."""
-    pending = (
-        Approval.objects.filter(
-            tenant=person.tenant_id,
-            status=Approval.Status.PENDING,
-            tool__in=permitted_tools(person, Action.APPROVE),
-        )
-        .exclude(operation__requester=person)
-        .exclude(operation__amendments__person=person)
-        .exclude(decisions__person=person)
+    pending = Approval.objects.filter(
+        tenant=person.tenant_id,
+        status=Approval.Status.PENDING,
+        tool__in=permitted_tools(person, Action.APPROVE),
     )
+    # Every page of the console asks, so the usual answer comes first.
+    if not (found := list(pending.values_list("groups", "operation__on_behalf_of").distinct())):
+        return pending.none()
     joined = set(person.memberships.values_list("group__name", flat=True))
-    for groups in list(pending.values_list("groups", flat=True).distinct()):
-        if groups and joined.isdisjoint(groups):
-            pending = pending.exclude(groups=groups)
-    acted_for = pending.values_list("operation__on_behalf_of", flat=True).distinct()
-    own = [text for text in acted_for if is_named_in(person, text)]
-    return pending.exclude(operation__on_behalf_of__in=own)
+    for groups in {tuple(groups) for groups, _ in found if groups and joined.isdisjoint(groups)}:
+        pending = pending.exclude(groups=list(groups))
+    if own := {text for _, text in found if is_named_in(person, text)}:
+        pending = pending.exclude(operation__on_behalf_of__in=own)
+    amended = Amendment.objects.filter(operation=OuterRef("operation"), person=person)
+    decided = Decision.objects.filter(approval=OuterRef("pk"), person=person)
+    return pending.exclude(operation__requester=person).filter(~Exists(amended), ~Exists(decided))
 
 
 def standing_approvers(approval: Approval, op: Operation) -> list[Principal]:
