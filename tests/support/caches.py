@@ -3,6 +3,7 @@
 from functools import cache
 
 from contracts import loading, schemas
+from contracts.templates.compiled import Compiled
 from contracts.templates.sandbox import ENVIRONMENT
 
 parse = cache(loading.parse)
@@ -22,9 +23,18 @@ def _by_repr(function):
 
 _compile = _by_repr(ENVIRONMENT.from_string)
 _check = _by_repr(lambda schema, mistakes=schemas._syntax_mistakes: list(mistakes(schema)))
+_templates = {}
+
+
+def _read_once(template, source, read=Compiled.__init__):
+    if (key := (type(template), repr(source))) not in _templates:
+        read(template, source)
+        _templates[key] = dict(vars(template))
+    vars(template).update(_templates[key], source=source)
 
 
 def install(patch):
     """Variations on a contract, and its stored version, share its templates and its schema."""
     patch.setattr(ENVIRONMENT, "from_string", _compile)
     patch.setattr(schemas, "_syntax_mistakes", _check)
+    patch.setattr(Compiled, "__init__", _read_once)
