@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from django.conf import settings
-from django.db.models import Count, F
 
 from approvals import preconditions, terms
 from approvals.eligibility import standing_approvers
@@ -15,12 +14,12 @@ from connectors import calls
 from contracts.approval_policy import Requirement, policy_of, requirement
 from contracts.format.environment import NotConfigured
 from foundation.ids import new_id
+from foundation.rows import select
 from operations import credentials, payloads, planning
 from operations.models import Operation
 from operations.states import State
 from operations.verdicts import Ask, Stop, Verdict
 from operations.writer import Change, Moved, changing
-from tenants.models import Tenant
 
 Status = Approval.Status
 
@@ -29,6 +28,14 @@ REASONS_FOR_ASKING_AGAIN: dict[str, str] = {
     Status.REVOKED: "approval_revoked",
     Status.VOID: "approval_void",
 }
+
+# Naming the tenants is only there to match the index `approval_by_status`.
+_DECIDED_OFTEN_ENOUGH = """tenant_id IN (SELECT id FROM tenants_tenant)
+    AND status = 'pending' AND needed > 1
+    AND needed <= (SELECT COUNT(*) FROM approvals_decision
+        WHERE approval_id = approvals_approval.id)
+    AND %s = (SELECT environment FROM operations_operation
+        WHERE id = approvals_approval.operation_id)"""
 
 
 def is_approved(change: Change, op: Operation) -> Verdict | None:
@@ -75,15 +82,8 @@ def grant_if_enough(approval: Approval, op: Operation) -> None:
 
 def grant_those_with_enough() -> int:
     """An approver who regains the right to approve completes a count, and presses nothing."""
-    # Naming the tenants is only there to match the index `approval_by_status`.
-    pending = Approval.objects.filter(
-        tenant__in=Tenant.objects.all(),
-        status=Status.PENDING,
-        needed__gt=1,
-        operation__environment=settings.ONCELY_ENVIRONMENT,
-    )
     granted = 0
-    for approval in pending.alias(given=Count("decisions")).filter(given__gte=F("needed")):
+    for approval in select(Approval, _DECIDED_OFTEN_ENOUGH, [settings.ONCELY_ENVIRONMENT]):
         if len(standing_approvers(approval, approval.operation)) >= approval.needed:
             with changing("system:sweep") as change:
                 for op in change.lock_free("id = %s", [approval.operation_id]):

@@ -14,6 +14,7 @@ from contracts.models import Tool
 from contracts.versions import contract_of
 from foundation import clock, exact_json
 from foundation.errors import NOT_FOUND, Refusal
+from foundation.rows import select
 from operations.evidence import follow, learn, request_check, store_evidence
 from operations.knowledge import CONFLICTING_EVIDENCE, Knowledge, Source, after_observations
 from operations.losses.unrecorded import presume_sent
@@ -59,13 +60,12 @@ def receive(
 
 def match_waiting() -> None:
     """An event that names only an object waits here until an answer names that object too."""
-    waiting = Delivery.objects.filter(
-        environment=settings.ONCELY_ENVIRONMENT, due_at__lte=clock.now()
-    ).order_by("due_at")
-    for delivery_id in waiting.values_list("pk", flat=True)[:_AT_ONCE]:
+    now = clock.now()
+    due = "environment = %s AND due_at <= %s ORDER BY due_at LIMIT %s"
+    for seen in select(Delivery, due, [settings.ONCELY_ENVIRONMENT, now, _AT_ONCE]):
         with changing(ACTOR) as change:
-            unlocked = waiting.select_for_update(skip_locked=True)
-            if delivery := unlocked.filter(pk=delivery_id).first():
+            unlocked = Delivery.objects.select_for_update(skip_locked=True)
+            if delivery := unlocked.filter(pk=seen.pk, due_at__lte=now).first():
                 _deliver(change, delivery, _unsealed(delivery))
 
 

@@ -13,6 +13,7 @@ from contracts.format.contract import Claim
 from contracts.models import Tool
 from contracts.versions import contract_of
 from foundation import clock
+from foundation.rows import select
 from operations import standing
 from operations.dispatch.queue import work_through
 from operations.evidence import ABSENT, escalate, follow, request_check
@@ -62,7 +63,7 @@ def absence_still_stands(change: Change, op: Operation) -> Verdict | None:
 def reopen() -> int:
     """Returns how many operations it dealt with."""
     total = 0
-    for row in Standing.objects.filter(status=Status.WITHDRAWN).select_related("tool"):
+    for row in select(Standing, "status = %s", [Status.WITHDRAWN.value]):
         claim = Claim(row.claim)
         if row.incident_id and contract_of(row.tool.current_id).claims.get(claim) != row.digest:
             # The contract has been corrected.

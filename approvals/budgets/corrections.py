@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from approvals.budgets import lines, tallies
 from approvals.budgets.usage import Usage
 from approvals.models import Budget, Correction, Spend, Tally
-from foundation.rows import one_of, select
+from foundation.rows import fetch, one_of, select
 from operations.states import State
 from operations.writer import Change, Moved, changing
 
@@ -50,7 +50,7 @@ def apply(change: Change, budgets: Sequence[Budget]) -> int:
 def apply_all() -> int:
     """For budgets that no send has come to since."""
     applied = 0
-    for budget_id in set(Correction.objects.values_list("budget_id", flat=True)):
+    for (budget_id,) in fetch("SELECT DISTINCT budget_id FROM approvals_correction", []):
         with changing("system:sweep") as change:
             same = Budget.objects.filter(pk=budget_id)
             if locked := list(same.select_for_update(skip_locked=True)):

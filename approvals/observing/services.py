@@ -14,6 +14,7 @@ from foundation import clock
 from foundation.durations import format_duration
 from foundation.errors import FORBIDDEN, INVALID_REQUEST, NOT_FOUND, Refusal
 from foundation.locks import lock_name
+from foundation.rows import select
 from tenants import names, trail
 from tenants.models import Principal, Tenant
 from tenants.roles import Action, Role, on_every_tool
@@ -80,7 +81,7 @@ def enforce(actor: str, tools: Sequence[Tool]) -> list[Observation]:
 
 def close_lapsed() -> int:
     """Writes their end to the audit trail. The guards do not wait for this."""
-    if not Observation.objects.filter(is_over=False, until__lte=(now := clock.now())).exists():
+    if not select(Observation, "NOT is_over AND until <= %s", [now := clock.now()]):
         return 0
     with transaction.atomic():
         _lock()

@@ -6,6 +6,7 @@ from django.conf import settings
 
 from contracts.versions import contract_of
 from foundation import clock
+from foundation.rows import select
 from operations import hooks, planning
 from operations.dispatch import queue
 from operations.dispatch.read_limits import NO_ROOM
@@ -18,14 +19,14 @@ from operations.writer import SOONEST_HELD_CHECK, Change
 # A check that would come later than this is not waited for at the deadline.
 LONG_WAIT = timedelta(seconds=5)
 _AT_ONCE = 200
+_DUE = "check_at <= %s AND environment = %s ORDER BY check_at LIMIT %s"
 _PAST_ITS_DEADLINE = """(state = 'outcome_unknown' AND reconcile_deadline <= %s
     OR state = 'accepted' AND pending_deadline <= %s)"""
 
 
 def check_held_resends() -> int:
     """A resend may wait for a pause, an approval or a budget. It is checked where it stands."""
-    due = Operation.objects.filter(environment=settings.ONCELY_ENVIRONMENT)
-    if not due.filter(check_at__lte=clock.now()).exists():
+    if not select(Operation, _DUE, [clock.now(), settings.ONCELY_ENVIRONMENT, 1]):
         return 0
     return len(queue.work_through("system:sweep", _take_held, _check_held, _AT_ONCE))
 
@@ -51,8 +52,7 @@ def go_on_without_reading(actor: str, head: queue.Head) -> None:
 
 
 def _take_held(change: Change, limit: int) -> list[Operation]:
-    condition = "check_at <= %s AND environment = %s ORDER BY check_at LIMIT %s"
-    return change.lock_free(condition, [change.now, settings.ONCELY_ENVIRONMENT, limit])
+    return change.lock_free(_DUE, [change.now, settings.ONCELY_ENVIRONMENT, limit])
 
 
 def _check_held(change: Change, op: Operation) -> None:

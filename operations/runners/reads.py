@@ -83,9 +83,9 @@ def answer(ticket: Ticket, reply: Reply) -> None:
 
 def forget_abandoned() -> int:
     """Those of workers that died while they waited. No operation changes."""
-    expired = RunnerRead.objects.filter(expires_at__lt=clock.now() - settings.ONCELY_LEASE_MARGIN)
-    if expired.exists():
-        expired.delete()
+    before = clock.now() - settings.ONCELY_LEASE_MARGIN
+    if select(RunnerRead, "expires_at < %s LIMIT 1", [before]):
+        RunnerRead.objects.filter(expires_at__lt=before).delete()
     return 0
 
 

@@ -15,6 +15,7 @@ from connectors import runner
 from contracts.answers import Outcome
 from contracts.format import Guarantee
 from foundation import clock
+from foundation.rows import select
 from operations.dispatch.attempts import LEASE_EXPIRED
 from operations.evidence import follow, learn, request_check, store_evidence
 from operations.knowledge import Source, after_dispatch
@@ -59,7 +60,7 @@ def hear_of(actor: str, tickets: Sequence[Ticket]) -> None:
 
 def end_those_that_no_runner_has() -> int:
     here = {"environment": settings.ONCELY_ENVIRONMENT}
-    if not RunningCall.objects.exists():
+    if not select(RunningCall, "TRUE LIMIT 1", []):
         return 0
     now, processes = clock.now(), list(RunnerProcess.objects.filter(**here))
     running = Operation.objects.filter(pk__in=RunningCall.objects.values("pk"), **here)
