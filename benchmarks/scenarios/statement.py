@@ -141,6 +141,8 @@ def _copy(session: Session, original: str, numbers: range) -> None:
     first = _object(0)["id"]
     own = {"key_hash": _HASH, "tag": _TAG, "knowledge": f"replace(knowledge, '{first}', {_NAME})"}
     effect = {"operation_id": _ID.format("operation_id"), "object_id": _NAME}
+    # Real effects share a time only with the rest of their batch.
+    effect["seen_at"] = "seen_at - n / 100 * interval '1 millisecond'"
     for table, owner, changes in (
         ("operations_operation", "id", own),
         ("operations_effect", "operation_id", effect),

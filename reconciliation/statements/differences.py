@@ -46,8 +46,8 @@ def drafted(
     place: str = "",
     operation_id: UUID | None = None,
 ) -> Difference:
-    # An object that goes on to yet another state is news.
-    about = (books.pk, kind.value, operation_id or place, object_id)
+    # An object that goes on to yet another state is news. A missing one may learn its id later.
+    about = (books.pk, kind.value, operation_id or place, "" if kind is Kind.MISSING else object_id)
     key = ":".join(map(str, (*about, detail if kind is Kind.CONTRADICTION else "")))
     return Difference(
         books=books,

@@ -9,6 +9,7 @@ from connectors import calls, lookups, reads
 from connectors.calls import Call
 from connectors.scrubbing import Scrubber
 from contracts.answers import Finding, Observation, Outcome
+from contracts.classification import identifier
 from contracts.format import Contract
 from foundation import clock
 from operations import payloads, standing
@@ -54,6 +55,11 @@ def without_private_values(op: Operation, observation: Observation) -> Observati
     if not op.sealed:
         return observation
     return Scrubber((), payloads.call_of(op).private).observation(observation)
+
+
+def id_in_its_result(op: Operation) -> str:
+    """For people, where the contract reads no id from the answer."""
+    return Scrubber(()).identifier(identifier(op.contract.item_id, {"item": op.result}))
 
 
 def ask_again(op: Operation, turn: Turn, *, is_seconded: bool) -> tuple[Reply, str]:

@@ -205,7 +205,8 @@ class Judge:
             op = change.lock(UUID(note.operation))
             stands = note.object_id in op.known.having(Outcome.SUCCEEDED, Outcome.PARTIAL)
             detail = f"The statement does not list it. {note.detail}"
-            new = differences.only_new([self._missing(op.id, note.place, note.object_id, detail)])
+            name = note.object_id or effects.id_in_its_result(op)
+            new = differences.only_new([self._missing(op.id, note.place, name, detail)])
             if new and stands and not effects.may_have_changed(op):
                 effects.report_missing(change, op, detail)
                 Difference.objects.bulk_create(new)

@@ -7,7 +7,7 @@ from typing import Any
 from connectors.calls import Call
 from connectors.lookups.statements import Line
 from connectors.scrubbing import Scrubber
-from operations.knowledge import Knowledge
+from operations.knowledge import UNNAMED, Knowledge
 from operations.models import Effect, Operation
 from reconciliation.statements.comparing import can_tell, is_from_the_answer, says_the_same
 from reconciliation.statements.periods import AT_ONCE, Period
@@ -66,7 +66,12 @@ class Matcher:
         row = row._replace(owner=str(op.id))
         if was and says_the_same(row.outcome, was.outcome, self._told_apart):
             return row._replace(agrees=len(known.live) <= 1)
-        return row._replace(agrees=False, sealed=sealed(scrubber.observation(line.observation)))
+        # An effect with no id is taken for this object, unless its operation has another line.
+        is_the_one = known.objects.keys() == {UNNAMED} and says_the_same(
+            row.outcome, known.objects[UNNAMED].outcome, self._told_apart
+        )
+        shown = scrubber.observation(line.observation)
+        return row._replace(agrees=is_the_one and bool(known.live), sealed=sealed(shown))
 
     def _is_own(self, op: Any) -> bool:
         books = self._period.books

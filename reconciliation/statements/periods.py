@@ -8,7 +8,7 @@ from math import ceil
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Min, Q, QuerySet
+from django.db.models import Exists, Min, OuterRef, Q, QuerySet
 
 from contracts.answers import Outcome
 from contracts.format import Contract
@@ -91,11 +91,12 @@ class Period:
 
     def expected(self) -> Iterator[list[tuple[UUID, str]]]:
         """The operation and the object's id of each effect, in batches."""
-        rest = effects = self._effects().order_by("seen_at", "id")
-        while batch := list(rest.values_list("seen_at", "id", "operation", "object_id")[:AT_ONCE]):
+        rest = self._effects()
+        fields = ("seen_at", "id", "operation", "object_id")
+        while batch := list(rest.order_by("seen_at", "id").values_list(*fields)[:AT_ONCE]):
             yield [row[2:] for row in batch]
             at, last = batch[-1][:2]
-            rest = effects.filter(seen_at__gte=at).exclude(seen_at=at, id__lte=last)
+            rest = self._effects(at).exclude(seen_at=at, id__lte=last)
 
     def places(self) -> dict[str, bool]:
         """A statement that reads arguments has a list for each value of recent calls.
@@ -106,7 +107,7 @@ class Period:
             return {"": True}
         since = self.start - _LONGEST_LOOK_BACK
         is_recent = submitted_since(since - LONGEST_WAIT)
-        recent = Operation.objects.filter(is_recent, first_attempt_at__gte=since, **self._own(""))
+        recent = self._sent_since(since).filter(is_recent)
         long_held = Operation.objects.filter(~is_recent, pk__in=self._effects().values("operation"))
         places: dict[str, bool] = {}
         for sent in (recent, long_held):
@@ -145,18 +146,20 @@ class Period:
             return self.end - listed_for + min(self.statement.padding, listed_for / 4)
         return None
 
-    def _effects(self) -> QuerySet[Effect]:
+    def _effects(self, first_at: datetime | None = None) -> QuerySet[Effect]:
+        """With a join, or two lower bounds, SQLite would read them all again for each batch."""
         earliest = self.start - _LONGEST_LOOK_BACK
+        earliest = max(earliest, self._listed_from or earliest)
         return Effect.objects.filter(
-            seen_at__gt=self.start,
+            Q(seen_at__gte=first_at) if first_at else Q(seen_at__gt=self.start),
+            Exists(self._sent_since(earliest).filter(pk=OuterRef("operation"))),
             seen_at__lte=self.end,
             outcome__in=(Outcome.SUCCEEDED, Outcome.PARTIAL),
-            operation__first_attempt_at__gte=max(earliest, self._listed_from or earliest),
-            **self._own("operation__"),
         )
 
-    def _own(self, prefix: str) -> dict[str, Any]:
+    def _sent_since(self, moment: datetime) -> QuerySet[Operation]:
         books = self.books
-        own = {"tool": books.tool_id, "environment": books.environment}
-        own |= {"account": books.account} if books.account else {}
-        return {prefix + name: value for name, value in own.items()}
+        sent = Operation.objects.filter(
+            tool=books.tool_id, environment=books.environment, first_attempt_at__gte=moment
+        )
+        return sent.filter(account=books.account) if books.account else sent

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import count, groupby
+from itertools import count
 from typing import NamedTuple
 from uuid import UUID
 
@@ -114,9 +114,9 @@ class Worksheet:
         return self._rows("WHERE owner = ? ORDER BY rowid", STRANGER)
 
     def to_look_into(self) -> Iterator[str]:
-        """The operations that have a line which does not plainly agree."""
-        sql = "SELECT owner FROM lines WHERE owner > ? AND NOT agrees ORDER BY owner"
-        return (owner for (owner,), _ in groupby(self._db.execute(sql, [ACCOUNTED_FOR])))
+        """The operations that have several lines, or one which does not plainly agree."""
+        sql = "SELECT owner FROM lines WHERE owner > ? GROUP BY 1 HAVING count(*) > 1 OR NOT agrees"
+        return (owner for (owner,) in self._db.execute(sql, [ACCOUNTED_FOR]))
 
     def note(self, note: Note) -> None:
         self._db.execute("INSERT OR IGNORE INTO notes VALUES (?, ?, ?, ?, ?)", note)

@@ -10,6 +10,7 @@ from contracts.loading.validation import Invalid, validate
 from foundation import exact_json
 from operations.models import Effect
 from reconciliation.models import Books
+from reconciliation.statements import periods
 from reconciliation.statements.schedule import Schedule
 from sandbox.messages import Reply
 from sandbox.provider import Provider
@@ -174,3 +175,14 @@ def test_all_differences_of_a_kind_are_explained_at_once(world, office):
 def test_a_mistaken_section_is_refused(changes, words):
     with pytest.raises(Invalid, match=words):
         validate(exact_json.loads(sandbox_contract(KEYED, **changes)))
+
+
+def test_effects_that_share_a_time_are_each_expected_across_batches(world, office, monkeypatch):
+    monkeypatch.setattr(periods, "AT_ONCE", 2)
+    world.tool()
+    _, *ops = office.refunds(5)
+    Effect.objects.update(seen_at=world.now() - timedelta(minutes=1))
+
+    gone = [("missing", office.vanish(op).id) for op in ops]
+
+    assert office.differences() == sorted(gone)

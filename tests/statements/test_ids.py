@@ -47,6 +47,14 @@ def test_the_twin_of_an_effect_with_no_id_is_reported_once_and_withdraws_the_key
     assert incidents() == ["key_withdrawn"]
 
 
+def test_a_missing_effect_with_no_id_is_named_by_its_result(world, office):
+    world.tool(**NO_READS | NO_ID)
+    gone = office.vanish(office.refunds(2)[0])
+
+    assert office.differences() == office.differences() == [("missing", gone.id)]
+    assert Difference.objects.count() == 1
+
+
 @pytest.mark.parametrize("older", ["pending", "failed", "untagged"])
 def test_an_objects_older_line_may_come_last(world, office, monkeypatch, older):
     world.tool(**NO_READS, statement={"order": "item.sequence" if older == "failed" else None})
