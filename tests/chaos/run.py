@@ -112,7 +112,7 @@ def run(home, *, count, seed, pause, minutes=inf, ignore_keys=False, say=lambda 
             (approver.decide, 1),
             (operators.work, 2),
             (shops.rotate, 1),
-            (lambda: _resume(stack, database), 0.5),
+            (lambda: _resume(stack, database), 1),
             (lambda: _reinstate(stack, database), plan.REINSTATE_EVERY),
         ]
         background = enter(ThreadPoolExecutor(len(chores) + 1))
