@@ -4,6 +4,7 @@ import time
 from collections import defaultdict, deque
 from concurrent.futures import ThreadPoolExecutor
 from math import inf
+from threading import Event
 
 import httpx
 import psycopg
@@ -13,6 +14,8 @@ from tests.chaos.plan import SETTLE, TIMEOUT
 from tests.chaos.verdict import SETTLED, offsets_of
 
 PATIENCE = 180
+# Set when a run is interrupted, so that nobody waits for servers that are gone.
+interrupted = Event()
 HANDS = 4
 # Of so many operations, the first are asked for one by one and the rest in a batch.
 GROUP, ALONE = 30, 5
@@ -30,7 +33,8 @@ def insist(request, *arguments, **options) -> httpx.Response:
             assert response.status_code != 500, f"{response.url}: {response.text}"
             if response.status_code not in (429, 503):
                 return response
-        time.sleep(0.2)
+        if interrupted.wait(0.2):
+            raise InterruptedError
     raise TimeoutError(f"No answer to {arguments} in {PATIENCE}s.")
 
 

@@ -58,7 +58,7 @@ MISTAKES = {
     "ignored_key_only": ("payments.refund", KEY_ONLY | IGNORED_KEY),
 }
 # What a mistaken lookup cannot settle goes to a person, by default only after an hour.
-SOON_A_CASE = {"reconcile": CLOCKS["reconcile"] | {"deadline": "20s"}}
+SOON_A_CASE = {"reconcile": CLOCKS["reconcile"] | {"deadline": "12s"}}
 # Each tool's contract, and its share of the load.
 TOOLS = {
     "keyed": ("payments.refund", LOOKUP, 20),

@@ -18,7 +18,7 @@ from sandbox.server import Sandbox
 from sandbox.tokens import SharedProvider
 from tests.accounts.chaos import Shops
 from tests.chaos import books, plan, stored
-from tests.chaos.crowd import Agents, Approver, Operators, in_requests
+from tests.chaos.crowd import Agents, Approver, Operators, in_requests, interrupted
 from tests.chaos.front import Front
 from tests.chaos.havoc import Havoc
 from tests.chaos.verdict import Record
@@ -63,12 +63,15 @@ def run(home, *, count, seed, pause, minutes=inf, ignore_keys=False, say=lambda 
     intents = plan.plan(count, seed)
     provider = SharedProvider(lag=plan.LOOKUP_LAG, page_size=1, ignore_keys=ignore_keys)
     errors = []
+    interrupted.clear()
 
     @contextmanager
     def noting():
         try:
             yield
         except Exception:
+            if interrupted.is_set():
+                raise
             errors.append(traceback.format_exc())
             say(errors[-1])
 
@@ -120,6 +123,7 @@ def run(home, *, count, seed, pause, minutes=inf, ignore_keys=False, say=lambda 
         cleanup.callback(submitters.shutdown, cancel_futures=True)
         cleanup.callback(load_over.set)
         cleanup.callback(finished.set)
+        cleanup.callback(interrupted.set)
         for chore in chores:
             background.submit(repeat, *chore)
         wrecking = background.submit(havoc.run, load_over, pause, noting)

@@ -11,7 +11,7 @@ from tests.support.servers import POSTGRES_BIN, REDIS_SERVER
 @pytest.mark.skipif(not (POSTGRES_BIN and REDIS_SERVER), reason="PostgreSQL or Redis is missing")
 @pytest.mark.timeout(400)
 def test_a_short_run_is_safe(tmp_path):
-    result = run(tmp_path, count=300, seed=1, pause=0.5)
+    result = run(tmp_path, count=300, seed=1, pause=0.1)
     verdict = Verdict(result.record)
     assert not result.errors
     assert verdict.safe, verdict.faults
