@@ -15,7 +15,7 @@ from recovery.workflows.requests import WorkflowRequest
 from tenants.models import Principal
 
 REFUND, GATEWAY, LEGACY = "payments.refund", "gateway.refund", "bank.refund"
-_SUMMARY = "Refund {{ '%.2f' | format(args.amount / 100) }} EUR of {{ args.charge }}"
+_EDITABLE = {"approval": {"editable": ["amount"]}}
 _DASHBOARD = {"dashboard": "https://payments.example/search?q={{ operation.id }}"}
 
 
@@ -33,11 +33,11 @@ def play(world) -> Scene:
     world.ahead = -timedelta(hours=23)
     chance = random.Random(5)
     for base, name, changes in (
-        ("payments.refund", REFUND, {"duplicates": {"same": ["charge", "amount"]}}),
+        ("payments.refund", REFUND, {"duplicates": {"same": ["charge", "amount"]}, **_EDITABLE}),
         ("payments.refund_verified", GATEWAY, {"reconcile": {"deadline": "5m"}}),
         ("payments.refund_unverifiable", LEGACY, {"recovery": _DASHBOARD}),
     ):
-        world.tool(base, name=name, summary=_SUMMARY, **changes)
+        world.tool(base, name=name, **changes)
     for base in ("payments.charge", "payments.payout"):
         world.tool(base)
     agent = world.add_agent("support-agent")
