@@ -92,5 +92,7 @@ def test_the_page_has_every_reason_and_no_other():
     in_code = reasons_in(path.read_text() for path in paths if "migrations" not in path.parts)
     # An attempt's cause is its reason, and the first one is a column's default.
     in_code |= {*Cause, "submitted"} - {Cause.ANSWERED}
+    # These say why observing ended, on the tenant's audit trail.
+    in_code -= {"enforced", "time_ran_out"}
     on_page = set(re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/reasons.md").read_text(), re.M))
     assert (in_code - on_page, on_page - in_code) == (set(), set())
