@@ -1,6 +1,7 @@
 """A client's connection. Uvicorn alone would wait for ever for headers, or for a client to read."""
 
 import asyncio
+from typing import Any, cast
 
 from django.conf import settings
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -15,7 +16,7 @@ class Connection(HttpToolsProtocol):
     _header_bytes = 0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
+        super().connection_made(cast("asyncio.Transport", _Pairing(transport)))
         self._for_headers = self._countdown()
 
     def data_received(self, data: bytes) -> None:
@@ -52,6 +53,33 @@ class Connection(HttpToolsProtocol):
     def _countdown(self) -> asyncio.TimerHandle:
         seconds = settings.ONCELY_REQUEST_TIMEOUT.total_seconds()
         return self.loop.call_later(seconds, self.transport.abort)
+
+
+class _Pairing:
+    """A transport that sends an answer's headers with its body, so the client is woken once."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._held: list[bytes] = []
+
+    def write(self, data: bytes) -> None:
+        self._held.append(data)
+        if len(self._held) > 1:
+            self._flush()
+        else:
+            asyncio.get_running_loop().call_soon(self._flush)
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def _flush(self) -> None:
+        held, self._held = self._held, []
+        if held and not self._transport.is_closing():
+            self._transport.write(b"".join(held))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
 
 
 def _cancel(timer: asyncio.TimerHandle | None) -> None:

@@ -5,7 +5,7 @@ from hashlib import blake2b
 
 from django.db import connection
 
-from foundation.rows import fetch
+from foundation.rows import Query, fetch
 
 
 class Busy(Exception):
@@ -23,14 +23,15 @@ def lock_name(name: str) -> None:
 
 def try_lock_name(name: str) -> bool:
     """False, at once, if another transaction holds it."""
-    return try_lock_names([name])
+    return bool(fetch(*attempt_to_lock([name]))[0][0])
 
 
-def try_lock_names(names: Iterable[str]) -> bool:
+def attempt_to_lock(names: Iterable[str]) -> Query:
+    """It never waits. Its rows are all true unless another transaction holds one of the names."""
     if connection.vendor != "postgresql":
-        return True
+        return "SELECT TRUE", []
     sql = "SELECT pg_try_advisory_xact_lock(unnest(CAST(%s AS bigint[])))"
-    return all(is_taken for (is_taken,) in fetch(sql, [[_number(name) for name in names]]))
+    return sql, [[_number(name) for name in names]]
 
 
 def _number(name: str) -> int:

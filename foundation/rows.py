@@ -14,6 +14,7 @@ from django.db.models.base import ModelState
 from foundation.prepared import prepared
 
 RowT = TypeVar("RowT", bound=Model)
+Query = tuple[str, Sequence[Any]]
 
 
 def select(model: type[RowT], condition: str, values: Sequence[Any], lock: str = "") -> list[RowT]:
@@ -58,6 +59,20 @@ def fetch(sql: str, values: Sequence[Any]) -> list[Any]:
     with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
         cursor.execute(prepared(cursor, sql), [_parameter(cursor.db, each) for each in values])
         return list(cursor.fetchall())
+
+
+def fetch_each(*queries: Query) -> list[list[Any]]:
+    """In one round trip. Each still sees what was committed before it began."""
+    database = connections[DEFAULT_DB_ALIAS]
+    if database.vendor != "postgresql":
+        return [fetch(*query) for query in queries]
+    with database.cursor() as cursor:
+        script = ";".join(prepared(cursor, sql) for sql, _ in queries)
+        cursor.execute(script, [_parameter(database, each) for _, own in queries for each in own])
+        answers = [cursor.fetchall()]
+        while cursor.nextset():
+            answers.append(cursor.fetchall())
+        return answers
 
 
 def one_of(column: str) -> str:

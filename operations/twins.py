@@ -10,8 +10,8 @@ from django.db.models import Q
 
 from contracts.format import Guarantee
 from foundation.errors import Refusal
-from foundation.locks import Busy, lock_name, try_lock_names
-from foundation.rows import each_of, fetch, select
+from foundation.locks import Busy, attempt_to_lock, lock_name
+from foundation.rows import each_of, fetch, fetch_each, select
 from operations import access, fingerprints
 from operations.errors import DUPLICATE_INTENT
 from operations.models import Operation
@@ -59,17 +59,28 @@ def look_ahead(change: Change, calls: Sequence[tuple[Operation, dict[str, Any]]]
     ruled = [(op, _hashes(op, arguments)) for op, arguments in calls if op.twin_hash]
     if not ruled:
         return
-    if not try_lock_names([f"twin:{op.twin_hash}" for op, _ in ruled]):
-        raise Busy
     uses = Counter(each for _, hashes in ruled for each in hashes)
-    sql = f"SELECT twin FROM ({each_of('twin')}) asked WHERE {_IS_STORED}"
-    uses.update(each for (each,) in fetch(sql, [list(uses)]))
+    tool_ids = {op.tool_id for op, _ in ruled}
+    locked, stored, *in_doubt = fetch_each(
+        attempt_to_lock(f"twin:{op.twin_hash}" for op, _ in ruled),
+        (f"SELECT twin FROM ({each_of('twin')}) asked WHERE {_IS_STORED}", [list(uses)]),
+        *((_ANY_IN_DOUBT, [tool_id]) for tool_id in tool_ids),
+    )
+    if not all(is_taken for (is_taken,) in locked):
+        raise Busy
+    change.cached(_has_any_in_doubt).update(zip(tool_ids, map(bool, in_doubt), strict=True))
+    uses.update(each for (each,) in stored)
     alone = (op.id for op, hashes in ruled if all(uses[each] == 1 for each in hashes))
     change.cached(_seen_to_be_alone).update(alone)
 
 
 def _seen_to_be_alone() -> set[UUID]:
     return set()
+
+
+def _has_any_in_doubt() -> dict[int, bool]:
+    """By tool."""
+    return {}
 
 
 def _hashes(op: Operation, arguments: dict[str, Any]) -> set[str]:
@@ -102,7 +113,9 @@ def _by_the_rule(change: Change, op: Operation, arguments: dict[str, Any]) -> UU
 
 
 def _refuse_while_in_doubt(change: Change, op: Operation) -> None:
-    if not change.cached(fetch, _ANY_IN_DOUBT, (op.tool_id,)):
+    if op.tool_id not in (has_any := change.cached(_has_any_in_doubt)):
+        has_any[op.tool_id] = bool(fetch(_ANY_IN_DOUBT, [op.tool_id]))
+    if not has_any[op.tool_id]:
         return
     asked = [op.tool_id, op.sent_fingerprint] * 2
     for twin in select(Operation, _SAME_AND_IN_DOUBT, asked):
