@@ -14,6 +14,7 @@ from typing import Any, Self
 EXACT_INTEGERS = 2**53
 # After the point.
 MAX_DIGITS = 1000
+_PLAIN = frozenset([str, int, bool, type(None)])
 
 
 def _comparison(holds: Callable[[Any, Any], Any]) -> Callable[["LongNumber", Any], bool]:
@@ -89,7 +90,7 @@ def holds_long_number(value: Any) -> bool:
     elif not isinstance(value, list | tuple):
         return type(value) is LongNumber
     for member in value:  # noqa: SIM110  (twice as fast as `any`, and every write comes this way)
-        if type(member) is not str and holds_long_number(member):
+        if type(member) not in _PLAIN and holds_long_number(member):
             return True
     return False
 
