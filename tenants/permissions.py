@@ -52,7 +52,8 @@ def refresh(tenant_id: int, *, principal_id: int | None = None, tool_id: int | N
         for action in actions_on(name, _pairs(principal))
     }
     held = {(row.user_id, row.permission_id, row.object_pk): row.pk for row in stored}
-    stored.filter(pk__in=[pk for entry, pk in held.items() if entry not in wanted]).delete()
+    if lost := [pk for entry, pk in held.items() if entry not in wanted]:
+        stored.filter(pk__in=lost).delete()
     UserObjectPermission.objects.bulk_create(
         UserObjectPermission(
             user_id=user, permission_id=permission, content_type=content_type, object_pk=tool
