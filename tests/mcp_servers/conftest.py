@@ -1,7 +1,7 @@
 import asyncio
 import os
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent import futures
 from pathlib import Path
 
 import httpx
@@ -73,9 +73,9 @@ class Notes:
         return self.working_through(ask())
 
     def working_through(self, asking):
-        with ThreadPoolExecutor() as threads:
+        with futures.ThreadPoolExecutor() as threads:
             asked = threads.submit(asyncio.run, asking)
-            while not asked.done():
+            while futures.wait([asked], timeout=0.02).not_done:
                 self.world.work()
         return asked.result()
 

@@ -3,6 +3,7 @@
 from functools import cache
 
 from contracts import loading, schemas
+from contracts.loading.yaml_files import YamlFile
 from contracts.templates.compiled import Compiled
 from contracts.templates.sandbox import ENVIRONMENT
 
@@ -23,7 +24,7 @@ def _by_repr(function):
 
 _compile = _by_repr(ENVIRONMENT.from_string)
 _check = _by_repr(lambda schema, mistakes=schemas._syntax_mistakes: list(mistakes(schema)))
-_templates = {}
+_templates, _documents = {}, {}
 
 
 def _read_once(template, source, read=Compiled.__init__):
@@ -33,8 +34,15 @@ def _read_once(template, source, read=Compiled.__init__):
     vars(template).update(_templates[key], source=source)
 
 
+def _compose_once(file, content, compose=YamlFile._compose):
+    if content not in _documents:
+        _documents[content] = compose(file, content)
+    return _documents[content]
+
+
 def install(patch):
     """Variations on a contract, and its stored version, share its templates and its schema."""
     patch.setattr(ENVIRONMENT, "from_string", _compile)
     patch.setattr(schemas, "_syntax_mistakes", _check)
+    patch.setattr(YamlFile, "_compose", _compose_once)
     patch.setattr(Compiled, "__init__", _read_once)

@@ -1,9 +1,12 @@
 """Databases, servers and process stacks. Each starts when a test first asks for it."""
 
+import os
 import shutil
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from uuid import uuid4
 
+import httpx
 import pytest
 from django.conf import settings
 from django.db import connection, transaction
@@ -43,6 +46,22 @@ def _quick_emptying():
         patch.setattr(TransactionTestCase, "_fixture_teardown", lambda _: _empty_database())
         # A new session would have to read the catalog and plan every statement again.
         patch.setattr(TransactionTestCase, "_should_reload_connections", lambda _: False)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _certificates_read_once():
+    """Each httpx client would read every authority's certificate, even for plain HTTP."""
+
+    @cache
+    def made(_file, _folder, **options):
+        return httpx.create_ssl_context(**options)
+
+    def context(**options):
+        return made(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"), **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("httpx._transports.default.create_ssl_context", context)
         yield
 
 

@@ -15,11 +15,12 @@ ONCELY = [sys.executable, "-m", "cli"]
 QUICK = {"ONCELY_LEASE_MARGIN": "2s", "ONCELY_SWEEP_INTERVAL": "200ms"}
 # What is slow to import and reads no setting meanwhile.
 PRELOADED = """
-    a2wsgi celery.app.base celery.beat celery.worker cli.main cryptography.fernet
+    a2wsgi anyio celery.app.base celery.beat celery.worker cli.main cryptography.fernet
     django.contrib.admin django.core.management.commands.migrate django.core.wsgi
     django.db.backends.postgresql.base django.db.backends.sqlite3.base django.test
-    django_stubs_ext environ fido2.server httpx httpx2 requests jinja2.sandbox jsonschema
-    kombu.transport.redis prometheus_client pydantic.main rich.console ruamel.yaml uvicorn
+    django_stubs_ext environ fido2.server httpcore2 httptools httpx httpx2 requests
+    jinja2.sandbox jsonschema kombu.transport.redis markdown prometheus_client pydantic.main
+    rich.console ruamel.yaml uvicorn
 """
 
 
