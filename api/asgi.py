@@ -72,10 +72,8 @@ class Api(BaseHandler):
             path = scope["path"].removesuffix("/")
             request = ASGIRequest({**scope, "path": path}, BytesIO(body))
             if submitter:
-                response = self._secured.process_response(request, _receipt(request, submitter))
-            else:
-                response = self._secured(request)
-            return cast("HttpResponse", response)
+                return self._secured.process_response(request, _receipt(request, submitter))
+            return cast("HttpResponse", self._secured(request))
         except Exception as error:
             return problem_response(as_refusal(error))
 

@@ -135,8 +135,8 @@ def wake_all_that_fit() -> int:
         if first.due_at <= now:
             woken += _step_aside(line, first.id)
         else:
-            budget_id, _, holder = line.removeprefix(LINE_PREFIX).partition(":")
-            holders[int(budget_id)].append(holder)
+            number, _, holder = line.removeprefix(LINE_PREFIX).partition(":")
+            holders[int(number)].append(holder)
     for budget_id, own in holders.items():
         with changing("system:sweep") as change:
             if budget := Budget.objects.filter(pk=budget_id, then=Budget.Then.WAIT).first():

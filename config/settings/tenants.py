@@ -28,7 +28,7 @@ def _reach(name: str) -> tuple[tuple[str, str], ...]:
 
 
 ONCELY_TENANT_REACH = _reach("ONCELY_TENANT_REACH")
-_at_home = (ONCELY_HOME / name for name in ("secret-key", "oncely.sqlite3", "attempts"))
+_at_home = (str(ONCELY_HOME / name) for name in ("secret-key", "oncely.sqlite3", "attempts"))
 ONCELY_OWN_FILES = tuple(
     str(Path(path).expanduser().absolute()) for path in (*_at_home, text("ONCELY_ENV_FILE")) if path
 )
