@@ -104,7 +104,9 @@ def _skips_a_number(op: Operation, finding: Finding) -> bool:
     if not (op.rests_on_lookup and own.isdecimal()) or op.rests_on_key:
         return False
     earlier = range(max(int(own) - _NUMBERS_BACK, 1), int(own))
-    effects = Effect.objects.filter(object_id__in=map(str, earlier), operation__tool=op.tool_id)
+    effects = Effect.objects.filter(
+        object_id__in=map(str, earlier), operation__tool=op.tool_id, operation__account=op.account
+    )
     made_by = effects.values_list("object_id", "operation")
     is_older = {int(number): maker < op.id for number, maker in made_by}
     listed = finding.numbers.intersection(earlier)
