@@ -143,19 +143,26 @@ def test_each_account_is_read_with_its_own_token(world, office, monkeypatch):
 def test_after_random_faults_it_names_every_duplicate_and_nothing_else(world, office, ignore_keys):
     world.provider.ignore_keys = ignore_keys
     tools = [world.tool(), world.tool(name="key_only", **BY_STATUS)]
+    # Jitter decides which call meets which fault, so one duplicate is not left to chance.
+    world.faults.add("drop_after")
+    office.refund(tool="key_only")
+    world.settle()
     world.faults.at_random(0.5, seed=3, seconds=0.01)
     for tool in tools * 15:
         office.refund(tool=tool)
     world.settle()
     world.faults.clear()
     world.advance("10s")
+    # A provider that forgets a key may decline the resend of a call that it has carried out.
+    said_to_be_empty = Operation.objects.filter(state="failed_without_effect")
+    late = sorted(effect.id for op in said_to_be_empty for effect in world.effects(op))
 
     reports = [office.reconcile(tool=tool) for tool in tools]
     books = judge(
         reports, {"": office.ledger}, dict(Operation.objects.values_list("tag", "tool__name"))
     )
 
-    assert not books.faults
+    assert books.faults == ([f"late_effect: {late}"] if late and ignore_keys else [])
     assert bool(books.duplicates) == ignore_keys
 
 
