@@ -191,6 +191,9 @@ class Operators:
             return
         case = claimed.json()
         legal = [option["remedy"] for option in case["remedies"] if option["legal"]]
+        if case["cause"] == "rejected":
+            # The approver would reject it again, for ever.
+            legal = [remedy for remedy in legal if remedy != "resend"]
         remedy = next(filter(legal.__contains__, self._true_remedies(tag)), None)
         if remedy is None:
             return
