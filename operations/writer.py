@@ -152,9 +152,6 @@ class Change:
     def held(self) -> Iterable[Operation]:
         return self._held.values()
 
-    def holds(self, operation_id: UUID) -> bool:
-        return operation_id in self._held
-
     def create(self, op: Operation) -> None:
         self._held[op.id] = op
 
