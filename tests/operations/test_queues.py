@@ -13,6 +13,8 @@ from operations.requests import Submission
 from operations.states import Work
 from operations.twins import HasATwin
 
+ROWS_READ = """SELECT SUM(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+    WHERE relnamespace = 'public'::regnamespace"""
 FULL = {"target": "charge:{{ args.charge }}", "duplicates": {"same": ["charge", "amount"]}}
 
 
@@ -35,19 +37,22 @@ def statements(work):
 
 
 def work_for_heads():
-    """Blocks read on PostgreSQL, and steps of SQLite's machine."""
+    """Rows and index entries read on PostgreSQL, and steps of SQLite's machine."""
     if connection.vendor == "sqlite":
         steps = []
         connection.connection.set_progress_handler(lambda: steps.append(1), 1)
         queue.heads([Work.SEND, Work.CHECK])
         connection.connection.set_progress_handler(None, 1)
         return len(steps)
-    with CaptureQueriesContext(connection) as captured:
-        queue.heads([Work.SEND, Work.CHECK])
     with connection.cursor() as cursor:
-        cursor.execute(f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {captured[-1]['sql']}")
-        plan = cursor.fetchone()[0][0]["Plan"]
-    return plan["Shared Hit Blocks"] + plan["Shared Read Blocks"]
+        # Earlier tests leave dead entries and statistics behind.
+        for table in ("operations_operation", "contracts_tool"):
+            cursor.execute(f"REINDEX TABLE {table}; ANALYZE {table}")
+        cursor.execute(ROWS_READ)
+        [before] = cursor.fetchone()
+        queue.heads([Work.SEND, Work.CHECK])
+        cursor.execute(ROWS_READ)
+        return cursor.fetchone()[0] - before
 
 
 def test_finding_the_heads_costs_the_same_beside_idle_tools_and_a_long_queue(world):
@@ -57,7 +62,7 @@ def test_finding_the_heads_costs_the_same_beside_idle_tools_and_a_long_queue(wor
     Tool.objects.bulk_create(Tool(tenant=world.tenant, name=f"idle.{n}") for n in range(500))
     for start in range(100, 600, 100):
         batch_of(world, tool, *refunds(range(start, start + 100)))
-    assert work_for_heads() <= 2 * few
+    assert 0 < work_for_heads() <= 2 * few
 
 
 def test_calls_with_nothing_in_common_share_their_statements(world):
