@@ -56,24 +56,33 @@ class Schedule:
 
     def close_books(self, tool: Tool) -> None:
         """For each of its accounts whose turn it is."""
-        contract = contract_of(tool.current_id)
-        every, now = interval_of(contract), clock.now()
+        every, now = interval_of(contract_of(tool.current_id)), clock.now()
         assert every
         next_at = now + every
         self._due[tool.pk] = tool.current_id, next_at
-        settled_until = now - settle_of(contract)
         for account in runs.accounts_of(tool, now - every):
-            books = runs.books_of(tool, account)
-            if books.scheduled_at and books.scheduled_at + every > now:
-                next_at = min(next_at, books.scheduled_at + every)
-            elif books.frontier < settled_until and not is_finished(books):
-                if (result := runs.go_on(books, self.stopping)) is None:
-                    next_at = min(next_at, now + _AFTER_ANOTHERS_RUN)
-                elif result.incomplete:
-                    logger.warning("The statement of %s is incomplete.", tool.name)
+            try:
+                next_at = min(next_at, self._close_account(tool, account, now) or next_at)
+            except TRANSIENT:
+                raise
+            except Exception:
+                logger.exception("A statement of %s failed. Its other accounts go on.", tool.name)
             if self.stopping.is_set():
                 return
         self._due[tool.pk] = tool.current_id, next_at
+
+    def _close_account(self, tool: Tool, account: str, now: datetime) -> datetime | None:
+        """Returns when to look again, if that may be before the usual interval."""
+        contract, books = contract_of(tool.current_id), runs.books_of(tool, account)
+        every = interval_of(contract)
+        if every and books.scheduled_at and books.scheduled_at + every > now:
+            return books.scheduled_at + every
+        if books.frontier < now - settle_of(contract) and not is_finished(books):
+            if (result := runs.go_on(books, self.stopping)) is None:
+                return now + _AFTER_ANOTHERS_RUN
+            if result.incomplete:
+                logger.warning("The statement of %s is incomplete.", tool.name)
+        return None
 
     def watch(self) -> None:
         pause = settings.ONCELY_SWEEP_INTERVAL * _SWEEPS_BETWEEN_LOOKS

@@ -138,6 +138,19 @@ def test_each_account_is_read_with_its_own_token(world, office, monkeypatch):
         run_due(Schedule())
         assert sorted(map(customer_of, provider.calls)) == ["north", "unused"]
 
+        def go_on(books, stopping, real=runs.go_on):
+            if not failed:
+                failed.append(books.account)
+                raise RuntimeError
+            return real(books, stopping)
+
+        failed = []
+        monkeypatch.setattr(runs, "go_on", go_on)
+        world.advance("61m")
+        provider.calls.clear()
+        run_due(Schedule())
+        assert sorted([*failed, *map(customer_of, provider.calls)]) == ["north", "unused"]
+
 
 @pytest.mark.parametrize("ignore_keys", [False, True])
 def test_after_random_faults_it_names_every_duplicate_and_nothing_else(world, office, ignore_keys):
