@@ -4,9 +4,11 @@ import time
 from datetime import UTC, datetime, timedelta
 from math import inf
 from threading import Lock
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db import connection
+
+from foundation.rows import Query, fetch_each
 
 # Two clocks that differ by no more than this, in seconds and in rate, both run steadily.
 _SLACK_SECONDS = 0.1
@@ -16,13 +18,16 @@ monotonic = time.monotonic
 
 
 def now() -> datetime:
-    """The database's time. SQLite runs on this host, so its clock is ours."""
+    return now_after()[0]
+
+
+def now_after(*queries: Query) -> tuple[datetime, list[list[Any]]]:
+    """The database's time, in one round trip with some queries. SQLite's clock is this host's."""
     if connection.vendor != "postgresql":
-        return datetime.now(UTC)
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT clock_timestamp()")
-        moment: datetime = cursor.fetchone()[0]
-    return moment
+        answers = fetch_each(*queries)
+        return datetime.now(UTC), answers
+    *answers, [(moment,)] = fetch_each(*queries, ("SELECT clock_timestamp()", []))
+    return moment, answers
 
 
 class Steadiness(NamedTuple):
@@ -48,8 +53,13 @@ def steadiness() -> Steadiness:
 
 def measure() -> Steadiness:
     """Any step since the last measurement shows, however long ago that was."""
+    return measure_by(monotonic(), now())
+
+
+def measure_by(before: float, reading: datetime) -> Steadiness:
+    """`reading` has just come, and was asked for no earlier than `before`."""
     global _steadiness
-    before, moment, after = monotonic(), now().timestamp(), monotonic()
+    moment, after = reading.timestamp(), monotonic()
     least, most = moment - after - _SLACK_SECONDS, moment - before + _SLACK_SECONDS
     with _measuring:
         last = _steadiness

@@ -2,19 +2,20 @@
 
 from dataclasses import dataclass, field
 from hashlib import sha256
-from time import monotonic
 from typing import Any
 from weakref import WeakKeyDictionary
 
 _MOST_PER_SESSION = 200
 # A plan that was made for an empty table must not outlive a burst that fills it.
-_PLAN_SECONDS = 5
+# Such a plan shows as waiting. A quiet connection seldom pays for planning everything again.
+_WAITING_SECONDS = 2
 
 
 @dataclass
 class _Session:
     calls: dict[str, str] = field(default_factory=dict)
-    planned_at: float = field(default_factory=monotonic)
+    # By how long its connection had waited.
+    planned_at: float = 0
 
 
 _sessions: WeakKeyDictionary[Any, _Session] = WeakKeyDictionary()
@@ -27,9 +28,9 @@ def prepared(cursor: Any, sql: str) -> str:
         return sql
     with cursor.db.wrap_database_errors:
         session = _sessions.get(link) or _sessions.setdefault(link, _Session())
-        if monotonic() - session.planned_at > _PLAN_SECONDS:
+        if link.waited - session.planned_at > _WAITING_SECONDS:
             link.execute("DISCARD PLANS")
-            session.planned_at = monotonic()
+            session.planned_at = link.waited
         if sql not in session.calls and len(session.calls) < _MOST_PER_SESSION:
             session.calls[sql] = _prepare(link, sql)
     return session.calls.get(sql, sql)

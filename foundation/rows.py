@@ -18,11 +18,22 @@ Query = tuple[str, Sequence[Any]]
 
 
 def select(model: type[RowT], condition: str, values: Sequence[Any], lock: str = "") -> list[RowT]:
+    return loaded(model, fetch(*selecting(model, condition, values, lock)))
+
+
+def selecting(model: type[Model], condition: str, values: Sequence[Any], lock: str = "") -> Query:
     """`condition` is what follows WHERE. `lock` is for PostgreSQL; SQLite has one writer."""
     database = connections[DEFAULT_DB_ALIAS]
-    sql, compiler, converters = _reader(model, database.vendor)
+    sql, _, _ = _reader(model, database.vendor)
     ending = lock if database.features.has_select_for_update else ""
-    rows = fetch(f"{sql} WHERE {condition} {ending}", values)
+    return f"{sql} WHERE {condition} {ending}", values
+
+
+def loaded(model: type[RowT], rows: list[Any]) -> list[RowT]:
+    """From the answer to `selecting`."""
+    if not rows:
+        return []
+    _, compiler, converters = _reader(model, connections[DEFAULT_DB_ALIAS].vendor)
     converted = compiler.apply_converters(rows, converters)
     names = [field.attname for field in model._meta.concrete_fields]
     return [_instance(model, zip(names, row, strict=True)) for row in converted]

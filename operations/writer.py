@@ -26,7 +26,7 @@ from audit.chain import link
 from contracts.format import Guarantee
 from foundation import clock
 from foundation.bulk import Writes
-from foundation.rows import fetch, select
+from foundation.rows import Query, fetch, fetch_each, loaded, select, selecting
 from operations import waking
 from operations.knowledge import Knowledge
 from operations.models import Evidence, Incident, Operation
@@ -96,9 +96,17 @@ class Change:
     def now(self) -> datetime:
         """The database's time, read once after each wait for a lock."""
         if self._now is None:
-            self._asked_at = time.monotonic()
-            self._now = clock.now()
+            self.read()
+        assert self._now
         return self._now
+
+    def read(self, *queries: Query) -> list[list[Any]]:
+        """In one round trip, which also brings the time if that is not known."""
+        if self._now is not None:
+            return fetch_each(*queries)
+        self._asked_at = time.monotonic()
+        self._now, answers = clock.now_after(*queries)
+        return answers
 
     def monotonic_at(self, moment: datetime) -> float:
         """A database time on this host's clock, erring early."""
@@ -124,7 +132,8 @@ class Change:
     def lock_free(self, condition: str, values: Sequence[Any]) -> list[Operation]:
         """The rows that fit a condition in SQL, and that no other transaction holds."""
         try:
-            return self._hold(select(Operation, condition, values, f"{_LOCK} SKIP LOCKED"))
+            [rows] = self.read(selecting(Operation, condition, values, f"{_LOCK} SKIP LOCKED"))
+            return self._hold(loaded(Operation, rows))
         except ValueError:
             for (each,) in fetch(f"SELECT id FROM operations_operation WHERE {condition}", values):
                 try:

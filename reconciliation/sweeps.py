@@ -5,7 +5,6 @@ from functools import partial
 
 from django.conf import settings
 
-from foundation import clock
 from operations import hooks, planning
 from operations.dispatch import queue
 from operations.models import Operation
@@ -20,8 +19,8 @@ _MOST_PASSES = 20
 
 def sweep() -> int:
     """Returns how many operations it dealt with."""
-    now = clock.now()
-    due = [head for head in queue.heads([Work.TIMER]) if head.due_at <= now]
+    now, heads = queue.heads([Work.TIMER])
+    due = [head for head in heads if head.due_at <= now]
     timed_out = sum(_pass_over(partial(queue.take_due, head), _run_timer) for head in due)
     expired = _pass_over(_take_expired, partial(planning.stop, reason="expired"))
     return timed_out + expired + sum(chore() for chore in hooks.installed().on_sweep)

@@ -23,7 +23,7 @@ def staged():
     from sandbox.server import Sandbox
     from tests.console.scene import play
     from tests.support.migrated import migrated_sqlite
-    from tests.support.world import World
+    from tests.support.world import World, reading
 
     shutil.copy(migrated_sqlite(), settings.DATABASES["default"]["NAME"])
     with Sandbox() as sandbox, patch.dict(os.environ, sandbox.env):
@@ -34,7 +34,7 @@ def staged():
             return uuid_utils.compat.uuid7(nanoseconds=int(world.now().timestamp() * 1e9))
 
         with (
-            patch("foundation.clock.now", world.now),
+            patch("foundation.clock.now_after", reading(world.now)),
             patch("foundation.ids.uuid7", id_of_the_time),
         ):
             scene = play(world)

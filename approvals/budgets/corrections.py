@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from approvals.budgets import lines, tallies
 from approvals.budgets.usage import Usage
 from approvals.models import Budget, Correction, Spend, Tally
-from foundation.rows import fetch, one_of, select
+from foundation.rows import Query, fetch, one_of, select
 from operations.states import State
 from operations.writer import Change, Moved, changing
 
@@ -17,6 +17,10 @@ def note(change: Change, moves: Sequence[Moved]) -> None:
     if ids := [move.operation.id for move in moves if _EMPTY in (move.source, move.target)]:
         for spend in select(Spend, one_of("operation_id"), [ids]):
             change.add(Correction(budget_id=spend.budget_id, operation_id=spend.operation_id))
+
+
+def any_for(budget_ids: list[int]) -> Query:
+    return f"SELECT 1 FROM approvals_correction WHERE {one_of('budget_id')} LIMIT 1", [budget_ids]
 
 
 def apply(change: Change, budgets: Sequence[Budget]) -> int:

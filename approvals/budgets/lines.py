@@ -13,7 +13,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q
 
 from approvals.budgets import tallies
 from approvals.budgets.usage import Usage, fits, size_of
@@ -21,8 +21,9 @@ from approvals.models import Budget, Tally
 from approvals.models.budget import LINE_PREFIX
 from foundation import clock
 from foundation.locks import Busy
-from foundation.rows import fetch
+from foundation.rows import fetch, one_of
 from operations.dispatch.rate_limits import Limiter
+from operations.dispatch.targets import LINES
 from operations.models import Operation, Pause
 from operations.runners import presence
 from operations.states import Work
@@ -39,14 +40,12 @@ _WAITING = """SELECT id FROM operations_operation
         AND tenant_id NOT IN (SELECT tenant_id FROM operations_pause WHERE tool_id IS NULL)
         AND tool_id NOT IN (SELECT tool_id FROM operations_pause WHERE tool_id IS NOT NULL)
     ORDER BY created_at, id LIMIT %s"""
-_NEXT_LINE = "SELECT MIN(line) FROM operations_operation WHERE line > ''"
-# It steps from line to line in the index, however long each is.
-_UNTIMED_OR_DUE = f"""WITH RECURSIVE lines (value) AS (
-        {_NEXT_LINE} UNION ALL
-        SELECT ({_NEXT_LINE} AND line > lines.value) FROM lines WHERE value IS NOT NULL)
-    SELECT value FROM lines each WHERE value LIKE %s AND (
+_UNTIMED_OR_DUE = f"""SELECT value FROM (SELECT name AS value FROM ({LINES}) lines) each
+    WHERE value LIKE %s AND (
         SELECT work = 'send' AND (due_at IN (expires_at, retry_deadline) OR due_at <= %s)
         FROM operations_operation WHERE id = ({_WAITING}))"""
+# IS TRUE keeps the planner off the queue's index, which it may believe to be empty.
+_ASLEEP = "(line LIKE %s AND work = 'send' AND due_at > created_at) IS TRUE"
 
 
 class Waiter(NamedTuple):
@@ -110,19 +109,18 @@ def wake(change: Change, budget: Budget, holders: Collection[str]) -> int:
                 break
             if waiter.due_at > change.now:
                 times[waiter.id] = waiter.created_at
-    return _wake(change, _waiting().filter(pk__in=times), times) if times else 0
+    return _wake(change, list(times), times)
 
 
 def wake_the_first(change: Change, names: Collection[str]) -> None:
     """It then finds out for itself what has changed, and the rest follow it."""
-    if firsts := [first.id for [first] in _fronts(list(names), 1).values()]:
-        _wake(change, _waiting().filter(pk__in=firsts))
+    _wake(change, [first.id for [first] in _fronts(list(names), 1).values()])
 
 
 def move_up(change: Change, standing: Standing) -> None:
     """For when one has left the line without spending: its room may be the next one's."""
     asleep = [each for each in standing.front if each.due_at > change.now]
-    if asleep and _wake(change, _waiting().filter(pk=asleep[0].id)):
+    if asleep and _wake(change, [asleep[0].id]):
         standing.front[standing.front.index(asleep[0])] = asleep[0]._replace(due_at=change.now)
 
 
@@ -186,24 +184,20 @@ def _still_waiting(ids: list[UUID]) -> dict[UUID | None, tuple[str, Waiter | Non
         return {}
     of_its_tenant = Q(tenant=OuterRef("tenant"), tool=None)
     paused = Pause.objects.filter(Q(tenant=None) | of_its_tenant | Q(tool=OuterRef("tool")))
-    rows = _waiting().filter(~Exists(paused), pk__in=ids).values_list("line", *Waiter._fields)
+    waiting = Operation.objects.filter(~Exists(paused), pk__in=ids, line__startswith=LINE_PREFIX)
+    rows = waiting.values_list("line", *Waiter._fields)
     return {waiter[1]: (line, Waiter(*waiter)) for line, *waiter in rows}
 
 
-def _waiting() -> QuerySet[Operation]:
-    return Operation.objects.filter(line__startswith=LINE_PREFIX)
-
-
-def _waiting_for(budget: Budget) -> QuerySet[Operation]:
+def _waiting_for(budget: Budget) -> list[UUID]:
     own = Q(line=budget.line("")) | Q(line__startswith=f"{budget.line('')}:")
-    return Operation.objects.filter(own, line__gt="")
+    return list(Operation.objects.filter(own, line__gt="").values_list("id", flat=True))
 
 
-def _wake(
-    change: Change, waiters: QuerySet[Operation], times: dict[UUID, datetime] | None = None
-) -> int:
-    asleep = waiters.filter(work=Work.SEND, due_at__gt=F("created_at"))
-    woken = change.lock_all(asleep, skip_locked=True)
+def _wake(change: Change, ids: list[UUID], times: dict[UUID, datetime] | None = None) -> int:
+    if not ids:
+        return 0
+    woken = change.lock_free(f"{one_of('id')} AND {_ASLEEP}", [ids, f"{LINE_PREFIX}%"])
     for op in woken:
         assert op.due_at
         change.schedule(op, Work.SEND, min(op.due_at, times[op.id]) if times else op.created_at)

@@ -13,7 +13,7 @@ from approvals.budgets.usage import Usage, fits, holder_of, size_of
 from approvals.budgets.words import limit_in_words
 from approvals.models import Budget, Spend
 from foundation.locks import Busy
-from foundation.rows import one_of, select, unsaved
+from foundation.rows import fetch_each, loaded, one_of, select, selecting, unsaved
 from operations.models import Operation
 from operations.states import WITHOUT_EFFECT, State, Work
 from operations.verdicts import Hold, Stop, Verdict
@@ -112,10 +112,14 @@ def _lock(change: Change, tool_id: int, tool_name: str) -> list[Budget]:
     budgets = select(Budget, of_its_tenant, [tool_id])
     if not (ids := [budget.pk for budget in budgets if budget.covers_tool(tool_name)]):
         return []
-    budgets = select(Budget, one_of("id"), [ids], "FOR UPDATE SKIP LOCKED")
-    if len(budgets) < len(ids):
+    locked, noted = fetch_each(
+        selecting(Budget, one_of("id"), [ids], "FOR UPDATE SKIP LOCKED"), corrections.any_for(ids)
+    )
+    if len(locked) < len(ids):
         raise Busy
-    corrections.apply(change, budgets)
+    budgets = loaded(Budget, locked)
+    if noted:
+        corrections.apply(change, budgets)
     return sorted(budgets, key=lambda it: (not it.by, not it.agent_id, "*" in it.tools, it.pk))
 
 

@@ -66,8 +66,9 @@ def _unsettled(tools: Tools, now: datetime) -> Iterator[Metric]:
 
 
 def _controls(tools: Tools, now: datetime) -> Iterator[Metric]:
+    _, heads = queue.heads(list(Work))
     # Of a tool's accounts, the earliest comes last and stands.
-    earliest = {(h.tool_id, h.work): h.due_at for h in reversed(queue.heads(list(Work)))}
+    earliest = {(h.tool_id, h.work): h.due_at for h in reversed(heads)}
     yield _gauge(
         "queue_lag_seconds",
         "How long the earliest due work has waited.",

@@ -24,6 +24,8 @@ _PAST_A_LIMIT = "54"
 
 class Link(psycopg.Connection[Any]):
     heard_at = -inf
+    # In all, in seconds.
+    waited = 0.0
     is_direct = False
     _commits_lazily = False
     _session_bounds: Bounds | None = None
@@ -64,6 +66,8 @@ class Link(psycopg.Connection[Any]):
             "idle_in_transaction_session_timeout": _milliseconds(wanted.idle_transaction),
             # A process that freezes while it is sent a long result is neither idle nor cancelled.
             "tcp_user_timeout": _milliseconds(wanted.idle_transaction),
+            # Statistics lag behind a burst, and a bitmap scan reads a whole queue for its front.
+            "random_page_cost": 1,
             **({"synchronous_commit": "on"} if self._commits_lazily else {}),
         }
         statements = [f"SET {scope} {name} = {value}" for name, value in values.items()]
@@ -95,7 +99,8 @@ class Link(psycopg.Connection[Any]):
             awaited = next(exchange)
             while True:
                 if ready := (yield awaited):
-                    since = self.heard_at = monotonic()
+                    self.heard_at = monotonic()
+                    self.waited, since = self.waited + self.heard_at - since, self.heard_at
                 elif monotonic() - since > patience:
                     self.close()
                     raise errors.OperationalError(f"the database was silent for {patience:g}s")

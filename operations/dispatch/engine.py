@@ -21,6 +21,7 @@ from foundation.database import TRANSIENT, cause_of, reconnecting
 from operations import hooks, waking
 from operations.dispatch.jobs import Job
 from operations.dispatch.worker import Worker
+from operations.writer import Change
 
 logger = logging.getLogger(__name__)
 
@@ -100,7 +101,7 @@ class Engine:
                 try:
                     with reconnecting():
                         # A database that has lost an attempt would expire its call as never sent.
-                        if self._worker.watch.holds():
+                        if self._worker.watch.holds(Change(self._worker.name)):
                             timer()
                 except TRANSIENT as error:
                     logger.debug("Timers wait for the database: %s", cause_of(error))

@@ -8,6 +8,7 @@ from uuid import UUID
 from django.conf import settings
 from django.db import connection
 
+from foundation import clock
 from foundation.database import TRANSIENT, violates
 from foundation.locks import Busy
 from foundation.rows import fetch
@@ -51,13 +52,14 @@ class Head(NamedTuple):
     version_id: int
 
 
-def heads(kinds: Collection[Work]) -> list[Head]:
-    """One index probe for each queue that has rows, however long it is. Earliest first."""
+def heads(kinds: Collection[Work]) -> tuple[datetime, list[Head]]:
+    """The time, and the heads, earliest first: one index probe for each, however long its queue."""
     names = " UNION ALL ".join(f"SELECT CAST('{work.value}' AS text) AS work" for work in kinds)
     first, rest = (_AND_NEXT[connection.vendor].format(after=after) for after in ("", _AFTER))
-    rows = fetch(_HEADS.format(kinds=names, first=first, rest=rest), [settings.ONCELY_ENVIRONMENT])
+    sql = _HEADS.format(kinds=names, first=first, rest=rest)
+    now, [rows] = clock.now_after((sql, [settings.ONCELY_ENVIRONMENT]))
     # SQLite gives the time without its zone.
-    return sorted(
+    return now, sorted(
         Head(due_at.replace(tzinfo=due_at.tzinfo or UTC), tool_id, account, Work(work), *tool)
         for due_at, tool_id, account, work, *tool in rows
     )

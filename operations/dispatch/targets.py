@@ -25,12 +25,17 @@ _FIRST = """SELECT id FROM operations_operation
 _AHEAD = f"""SELECT id, target_hash, COALESCE(({_HOLDER.format("o.target_hash")}),
     ({_FIRST.format("o.target_hash", "AND (created_at, id) < (o.created_at, o.id)")}))
     FROM operations_operation o WHERE """
-_ASLEEP = "line = target_hash AND work = 'send' AND due_at > %s"
+# IS TRUE keeps the planner off the queue's index, which it may believe to be empty.
+_ASLEEP = "(line = target_hash AND work = 'send' AND due_at > %s) IS TRUE"
 # The first in line for each of some targets that nobody holds.
 _NEXT = f"""id IN (SELECT ({_FIRST.format("lines.name", "")}) FROM ({{0}}) lines
     WHERE ({_HOLDER.format("lines.name")}) IS NULL)"""
-_LINES = "SELECT DISTINCT line AS name FROM operations_operation WHERE line > ''"
-_FORGOTTEN = f"SELECT id FROM operations_operation WHERE {_ASLEEP} AND {_NEXT.format(_LINES)}"
+_NEXT_LINE = "SELECT MIN(line) FROM operations_operation WHERE line > ''"
+# Budgets' too. It steps from line to line in the index, however long each is.
+LINES = f"""WITH RECURSIVE steps (name) AS ({_NEXT_LINE} UNION ALL
+        SELECT ({_NEXT_LINE} AND line > steps.name) FROM steps WHERE name IS NOT NULL)
+    SELECT name FROM steps WHERE name IS NOT NULL"""
+_FORGOTTEN = f"SELECT id FROM operations_operation WHERE {_ASLEEP} AND {_NEXT.format(LINES)}"
 
 
 def target_is_free(change: Change, op: Operation) -> Verdict | None:

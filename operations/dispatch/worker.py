@@ -91,9 +91,9 @@ class Worker:
             return
         yield from self._endings()
         self.sessions.renew()
-        if not (heads := queue.heads(hooks.installed().jobs)):
+        now, heads = queue.heads(hooks.installed().jobs)
+        if not heads:
             return
-        now = clock.now()
         self._pass_on_feedback()
         queues: dict[tuple[int, Work], list[queue.Head]] = defaultdict(list)
         for head in heads:
@@ -204,7 +204,7 @@ class Worker:
 
         def take(change: Change, limit: int) -> Sequence[Operation]:
             taken: list[Operation] = []
-            if not self.watch.holds():
+            if not self.watch.holds(change):
                 return taken
             read_gates(change, tool_id, [head.account for head in heads])
             for head in heads:

@@ -6,7 +6,7 @@ from typing import Any
 
 from contracts import versions
 from contracts.format import Guarantee
-from foundation.rows import fetch, select
+from foundation.rows import select
 from operations import fingerprints, payloads
 from operations.dispatch.sending import Send
 from operations.evidence import escalate, request_check
@@ -65,12 +65,13 @@ def match_stored(actor: str, key_hashes: Sequence[str] | None = None) -> None:
 
 def lost_under(change: Change, key_hash: str) -> LostCall | None:
     """Costs one query a transaction, until the database has lost something."""
-    found = select(LostCall, "key_hash = %s", [key_hash]) if change.cached(_any_loss) else []
-    return found[0] if found else None
+    if not change.cached(_any_loss, change):
+        return None
+    return next(iter(select(LostCall, "key_hash = %s", [key_hash])), None)
 
 
-def _any_loss() -> bool:
-    [(number,)] = fetch("SELECT COALESCE(MAX(number), 0) FROM operations_loss", [])
+def _any_loss(change: Change) -> bool:
+    [[(number,)]] = change.read(("SELECT COALESCE(MAX(number), 0) FROM operations_loss", []))
     notice_loss(number)
     return bool(number)
 

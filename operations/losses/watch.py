@@ -15,14 +15,13 @@ from django.db.models import Max, Q
 from audit.models import Event
 from contracts.format import Guarantee
 from foundation import clock
-from foundation.rows import fetch
 from operations.dispatch.jobs import Job
 from operations.dispatch.sending import Send
 from operations.losses import doubting, repeats
 from operations.losses.memory import Memory, Sent
 from operations.models import Attempt, CheckIn, Loss, Operation
 from operations.states import SETTLED
-from operations.writer import changing
+from operations.writer import Change, changing
 from tenants.models import Tenant
 
 logger = logging.getLogger(__name__)
@@ -68,11 +67,12 @@ class Watch:
             self.look()
         return self._is_clear
 
-    def holds(self) -> bool:
-        """Whether the last look still stands. Ask in the transaction that claims."""
+    def holds(self, change: Change) -> bool:
+        """Whether the last look still stands. Ask first of all in the transaction that claims."""
         if self._is_clear:
-            era, is_whole = self._survey()
-            set_back = clock.measure().set_back
+            before = clock.monotonic()
+            era, is_whole = self._survey(change)
+            set_back = clock.measure_by(before, change.now).set_back
             if not (is_whole and era == self._era and set_back == self._set_back):
                 self._is_clear = False
         return self._is_clear
@@ -94,7 +94,7 @@ class Watch:
         # Before the survey, which then vouches for the server that this was read from.
         newest = Event.objects.order_by("-id").values_list("id", "digest")
         event = newest.first()
-        era, is_whole = self._survey()
+        era, is_whole = self._survey(Change(self._actor))
         if not is_whole or era != self._era:
             era = era._replace(loss=self._compare(memory, era.loss, is_whole))
             self._era, self._era_since, self._checked_in_at = era, clock.monotonic(), -inf
@@ -110,11 +110,11 @@ class Watch:
         assert self._memory
         CheckIn.objects.filter(memory=self._memory.name).delete()
 
-    def _survey(self) -> tuple[Era, bool]:
+    def _survey(self, change: Change) -> tuple[Era, bool]:
         server = "pg_postmaster_start_time()" if connection.vendor == "postgresql" else "''"
         attempt, event = self._attempt, self._event
-        [(started, loss, has_attempt, has_event)] = fetch(
-            _SURVEY.format(server=server), [attempt, *(event or (0, ""))]
+        [[(started, loss, has_attempt, has_event)]] = change.read(
+            (_SURVEY.format(server=server), [attempt, *(event or (0, ""))])
         )
         is_whole = (has_attempt or not attempt) and (has_event or not event)
         return Era(str(started), loss), bool(is_whole)

@@ -73,7 +73,8 @@ def answer(runner: Runner, reply: Reply) -> None:
 
 
 def with_news(interests: Sequence[Interest]) -> list[Interest]:
-    heads, asked = set(queue.heads([Work.SEND])), reads.tools_with_reads()
+    _, found = queue.heads([Work.SEND])
+    heads, asked = set(found), reads.tools_with_reads()
     return [
         each
         for each in interests

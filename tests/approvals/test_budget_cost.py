@@ -12,7 +12,7 @@ from django.test.utils import CaptureQueriesContext
 from approvals.budgets import corrections, lines, spending, tallies, usage
 from approvals.models import Budget, Correction, Spend, Tally
 from foundation.ids import new_id
-from operations.dispatch import queue
+from operations.dispatch import queue, targets
 from operations.dispatch.worker import Worker
 from operations.models import Operation
 from operations.states import State
@@ -37,7 +37,7 @@ def copies(op, count):
 
 
 @contextmanager
-def rows_touched():
+def rows_touched(*, analyzed=True):
     """By table: rows read, and rows written."""
 
     def look():
@@ -52,7 +52,8 @@ def rows_touched():
 
     touched = {}
     with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute("ANALYZE approvals_spend, operations_operation")
+        if analyzed:
+            cursor.execute("ANALYZE approvals_spend, operations_operation")
         cursor.execute("DISCARD PLANS")
         before = look()
         yield touched
@@ -81,15 +82,23 @@ def test_a_send_reads_none_of_its_window(world):
 
 
 @on_postgresql
-def test_a_send_and_a_sweep_touch_only_the_front_of_a_long_line(world):
+@pytest.mark.parametrize("analyzed", [True, False])
+def test_a_send_and_a_sweep_touch_only_the_front_of_a_long_line(world, analyzed):
+    """A line may form long before PostgreSQL next gathers statistics."""
     world.tool("payments.refund_unverifiable", name="payments.refund")
     budget(world, per="1m", count="1", then="wait")
-    *_, last = (refund(world, 1) for _ in range(3))
+    first, _, last = (refund(world, 1) for _ in range(3))
     world.work()
+    copies(world.get(first), 1000)
+    copies(world.get(last), 10)
+    with connection.cursor() as cursor:
+        # Earlier tests leave dead entries behind.
+        cursor.execute("REINDEX TABLE operations_operation; ANALYZE operations_operation")
     copies(world.get(last), 2000)
     world.advance("61s")
-    with rows_touched() as touched:
+    with rows_touched(analyzed=analyzed) as touched:
         assert len(world.claim()) == 1
+        assert targets.wake_forgotten_waiters() == 0
         assert lines.wake_all_that_fit() == 0
     read, written = touched["operations_operation"]
     assert read < 600 and written <= 3

@@ -16,6 +16,7 @@ from foundation.clock import Steadiness
 from sandbox.messages import Request
 from sandbox.provider import Provider
 from tests.machine.tools import KEY_WINDOW, LOOKUP_LAG, REFUSED
+from tests.support.world import reading
 
 _TIMED_BY_THE_HOST = (
     "operations.writer",
@@ -67,7 +68,7 @@ class Surroundings:
         host_time = SimpleNamespace(monotonic=lambda: self.seconds, time=lambda: self.seconds)
         for module in _TIMED_BY_THE_HOST:
             patch.setattr(f"{module}.time", host_time)
-        patch.setattr("foundation.clock.now", self.now)
+        patch.setattr("foundation.clock.now_after", reading(self.now))
         patch.setattr("foundation.clock.monotonic", host_time.monotonic)
         patch.setattr("foundation.clock._steadiness", Steadiness())
         patch.setattr("connectors.http.client.round_trip", self._round_trip)

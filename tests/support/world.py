@@ -12,6 +12,7 @@ from contracts import versions
 from contracts.models import Tool
 from foundation import clock
 from foundation.durations import parse_duration
+from foundation.rows import fetch_each
 from operations import standing, submission
 from operations.dispatch.worker import Worker
 from operations.models import Operation
@@ -22,6 +23,16 @@ from reconciliation import sweeps, webhooks
 from tenants import services
 from tests.support import caches
 from tests.support.tools import sandbox_contract
+
+
+def reading(now):
+    """What stands in for `clock.now_after`, with another clock."""
+
+    def now_after(*queries):
+        answers = fetch_each(*queries) if queries else []
+        return now(), answers
+
+    return now_after
 
 
 class World:
@@ -142,7 +153,7 @@ def world(transactional_db, sandbox, monkeypatch):
     # Which successes are drawn depends on their keys, which are random.
     monkeypatch.setattr(standing, "ONE_SAMPLE_IN", 2**32)
     made = World(sandbox)
-    monkeypatch.setattr(clock, "now", made.now)
+    monkeypatch.setattr(clock, "now_after", reading(made.now))
     monkeypatch.setattr(clock, "monotonic", lambda: time.monotonic() + made.ahead.total_seconds())
     sandbox.provider.clock = lambda: time.time() + made.ahead.total_seconds()
     return made
