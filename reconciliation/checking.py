@@ -51,6 +51,7 @@ class Check(Job):
         self._longest_page = row.longest_page if row else 0
         self._credentials = standing.credentials_now(change, op)
         self._has_new_credentials = standing.credentials_changed(change, op)
+        self._marks = witnesses.marks_of(op)
         self._witness = witnesses.Witness.for_the_doubt_of(change, op)
         more = self._witness.timeout if self._witness else timedelta()
         self.lease(change, op, op.contract.read_timeout + more)
@@ -70,18 +71,26 @@ class Check(Job):
         """Unless a witness is seen. Any account may lack the object, or have one like it."""
         status, lookup = self.status, self.lookup
         own = tuple(filter(self._is_unmistakable, lookup.observations)) if lookup else ()
-        needs_a_witness = lookup and (not own or own != lookup.observations)
-        if self._witness and (needs_a_witness or (status and status.by_its_absence)):
+        doubts_the_list = lookup and (not own or own != lookup.observations)
+        doubts_the_status = status and not self._shows_its_own(status)
+        if self._witness and (doubts_the_list or doubts_the_status):
             self._sees_the_same_account = self._witness.is_seen(self.call)
         if not self._sees_the_same_account:
             self.lookup = lookup and replace(lookup, observations=own)
-            if status and status.by_its_absence:
+            if doubts_the_status:
                 self.status = Finding(detail=OBJECTIONS[witnesses.CREDENTIALS_CHANGED])
+
+    def _shows_its_own(self, status: Finding) -> bool:
+        if status.by_its_absence:
+            return False
+        is_marked = (witnesses.bears(self._marks, each) for each in status.observations)
+        return witnesses.is_unique(self._known.status_id) or all(is_marked)
 
     def _is_unmistakable(self, found: Observation) -> bool:
         assert self.call.contract.lookup and self.lookup
         by_tag = self.call.contract.lookup.is_by_tag and not self.lookup.by_values
-        return by_tag or found.object_id in self._known.object_ids
+        by_id = found.object_id in self._known.object_ids and witnesses.is_unique(found.object_id)
+        return by_tag or by_id
 
     def record(self, change: Change, op: Operation) -> None:
         is_late = not self.release(op)

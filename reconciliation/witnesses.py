@@ -8,7 +8,7 @@ from typing import Self
 
 from connectors import lookups, reads
 from connectors.calls import Call
-from contracts.answers import Outcome
+from contracts.answers import Observation, Outcome
 from foundation import exact_json
 from operations import payloads, standing
 from operations.dispatch.jobs import Job
@@ -24,12 +24,26 @@ _NEAR, _READ = 500, 20
 _TAKING_TURNS = 3
 # A read that fails looks the same as another account's 404.
 _MOST_TRIES = 8
+_SHORTEST_UNIQUE_ID = 16
+
+
+def marks_of(op: Operation) -> tuple[str, str]:
+    return op.tag, str(op.id)
+
+
+def bears(marks: tuple[str, str], found: Observation) -> bool:
+    return any(mark in exact_json.dumps(found.body) for mark in marks)
+
+
+def is_unique(object_id: str) -> bool:
+    """A number or a short id may well recur in another account."""
+    return len(object_id) >= _SHORTEST_UNIQUE_ID and not object_id.isdigit()
 
 
 class Witness:
     def __init__(self, change: Change, op: Operation, *, by_lookup: bool) -> None:
         self._call, self._known, self._by_lookup = payloads.call_of(op, change), op.known, by_lookup
-        self._marks = op.tag, str(op.id)
+        self._marks = marks_of(op)
         self.timeout = op.contract.read_timeout
 
     @classmethod
@@ -54,7 +68,7 @@ class Witness:
         if not self._by_lookup:
             # Another account may well have an object with the same id.
             seen = reads.read_status(call, self._known.status_id).observations
-            return any(mark in exact_json.dumps(each.body) for each in seen for mark in self._marks)
+            return any(bears(self._marks, each) for each in seen)
         assert call.contract.lookup
         by_tag, ids = call.contract.lookup.is_by_tag, self._known.having(Outcome.SUCCEEDED)
         seen = lookups.look_up(call).observations

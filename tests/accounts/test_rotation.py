@@ -65,6 +65,20 @@ def test_an_object_with_the_same_id_in_another_account_is_no_witness(world, shop
     assert (world.get(op).state, len(world.effects(op))) == ("manual_review", 1)
 
 
+@pytest.mark.parametrize(("customer", "state"), [("acme", "succeeded"), ("globex", "accepted")])
+def test_another_accounts_object_with_the_same_id_settles_nothing(world, shops, customer, state):
+    op = shops.refund("acme", "pending", tool=shops.tier("key_only"))
+    world.work()
+    [own] = world.effects(op)
+    theirs = {"tag": "theirs", "fields": {}, "status": "succeeded"}
+    world.provider.ledgers["globex"].record(type(own)(**vars(own) | theirs))
+    shops.set("acme", customer=customer)
+    for _ in range(3):
+        world.advance("1m")
+        world.work()
+    assert world.get(op).state == state
+
+
 def test_an_offset_in_doubt_has_the_effect_that_it_offsets_for_a_witness(world, shops):
     shops.tool("payments.charge")
     op = with_a_success(world, shops, shops.tool())
