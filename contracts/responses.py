@@ -31,6 +31,8 @@ class Response:
     has_no_length: bool = False
     # The outcome is someone's express word, which nothing in the body overrules.
     is_stated: bool = False
+    # False where there is no answer for the contract's `outcomes` to read.
+    takes_rules: bool = True
     # If it is unauthorized: only this call is, and the credentials themselves are good.
     is_forbidden: bool = False
     retry_after: float | None = None

@@ -23,7 +23,8 @@ def classify(contract: Contract, response: Response, scope: Scope, now: float) -
     """`now` is in seconds since 1970."""
     call = contract.call
     scope = {**scope, "response": response.fields, "now": now}
-    outcome, cause, detail, rule = _judge(call.outcomes, response, scope)
+    rules = call.outcomes if response.takes_rules else ()
+    outcome, cause, detail, rule = _judge(rules, response, scope)
     object_id = identifier(call.object_id, scope)
     is_write = contract.guarantee is not Guarantee.READ
     if outcome is response.outcome is Outcome.SUCCEEDED and is_write:

@@ -65,7 +65,11 @@ class Reply(Body):
         if outcome is Outcome.FAILED and self.retry_after is not None:
             outcome, cause = Outcome.RETRY, Cause.RATE_LIMITED
         return Response(
-            outcome=outcome, cause=cause, detail=self.detail, retry_after=self.retry_after
+            outcome=outcome,
+            cause=cause,
+            detail=self.detail,
+            retry_after=self.retry_after,
+            takes_rules=False,
         )
 
 

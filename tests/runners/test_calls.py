@@ -82,6 +82,23 @@ def test_nothing_done_fails_without_effect(world, fleet, books):
     assert (op.state, op.detail) == ("failed_without_effect", "No such account.")
 
 
+@pytest.mark.parametrize(
+    "rules",
+    [
+        [{"when": "response.json.status == 'failed'", "is": "failed"}],
+        [{"when": "response.json.ok", "is": "succeeded"}, {"when": "true", "is": "failed"}],
+    ],
+)
+@pytest.mark.parametrize(
+    ("account", "state"), [("nobody", "failed_without_effect"), ("crash", "manual_review")]
+)
+def test_outcome_rules_read_only_what_was_returned(world, fleet, books, rules, account, state):
+    fleet.start(books.runner(lookup=False, outcomes=rules))
+    op = world.submit("billing.credit", {"account": account, "amount": 5})
+    fleet.wait(60)
+    assert world.get(op).state == state
+
+
 def test_nothing_done_may_ask_for_another_try(world, fleet):
     runner, tries = Runner(), []
 
