@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from math import inf
+from subprocess import TimeoutExpired
 from threading import Event
 
 import psycopg
@@ -35,6 +36,8 @@ BACKLOG = 1500
 SHORTEST_LOAD = 8
 # With no operation settling for this long, the rest count as lost.
 STALLED_SECONDS = 120
+# On a silent connection a command waits for an hour. An operator gives up sooner.
+AT_THE_TERMINAL = {"check": False, "timeout": 30}
 
 
 @dataclass
@@ -193,13 +196,13 @@ def _collect(result, stack, database, provider, shops, noting, say):
 
 def _resume(stack, database):
     """An operator lifts the pause that follows a failover. A failure is left for the next round."""
-    with suppress(psycopg.OperationalError):
+    with suppress(psycopg.OperationalError, TimeoutExpired):
         if database.ask("SELECT 1 FROM operations_pause"):
-            stack.cli("resume", check=False)
+            stack.cli("resume", **AT_THE_TERMINAL)
 
 
 def _reinstate(stack, database):
     """An operator insists on a mistaken contract, so that its mistake goes on doing harm."""
-    with suppress(psycopg.OperationalError):
+    with suppress(psycopg.OperationalError, TimeoutExpired):
         for tool in stored.tools_with_a_withdrawal(database) & plan.MISTAKES.keys():
-            stack.cli("tools", "reinstate", tool, "--reason", "It looks right.", check=False)
+            stack.cli("tools", "reinstate", tool, "--reason", "It looks right.", **AT_THE_TERMINAL)

@@ -1,6 +1,7 @@
 """Python programs that start at once, as forks of a process that has done their imports."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -52,14 +53,18 @@ class Forker:
         forker = self._parent if self._parent and env != self._env else self
         return Fork(forker, forker.ask("fork", (arguments, cwd, env, [stdin, stdout, stderr])))
 
-    def run(self, command, *, cwd, env, input="") -> subprocess.CompletedProcess:
+    def run(self, command, *, cwd, env, input="", timeout=None) -> subprocess.CompletedProcess:
         with TemporaryDirectory() as folder:
             stdin, stdout, stderr = (Path(folder, name) for name in ("in", "out", "err"))
             stdin.write_text(input)
             stdout.touch()
             stderr.touch()
             child = self.start(command, cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr)
-            status = child.wait()
+            try:
+                status = child.wait(timeout or inf)
+            except AssertionError:
+                child.send_signal(signal.SIGKILL)
+                raise subprocess.TimeoutExpired(command, timeout) from None
             return subprocess.CompletedProcess(
                 command, status, stdout.read_text(), stderr.read_text()
             )

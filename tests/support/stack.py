@@ -99,9 +99,9 @@ class Stack:
     def logs(self) -> str:
         return "".join(process.log for process in self.processes)
 
-    def cli(self, *arguments, stdin="", check=True) -> subprocess.CompletedProcess:
+    def cli(self, *arguments, stdin="", check=True, timeout=None) -> subprocess.CompletedProcess:
         command = [*ONCELY, *map(str, arguments)]
-        options = {"input": stdin, "env": self.env, "cwd": self.home}
+        options = {"input": stdin, "env": self.env, "cwd": self.home, "timeout": timeout}
         if self._forker:
             run = self._forker.run(command, **options)
         else:
