@@ -36,6 +36,8 @@ BACKLOG = 1500
 SHORTEST_LOAD = 8
 # With no operation settling for this long, the rest count as lost.
 STALLED_SECONDS = 120
+# A doubt that no check can clear waits an hour for its case. At the end, the run waits this long.
+QUIET_SECONDS = 45
 # On a silent connection a command waits for an hour. An operator gives up sooner.
 AT_THE_TERMINAL = {"check": False, "timeout": 30}
 
@@ -131,7 +133,7 @@ def run(home, *, count, seed, pause, minutes=inf, ignore_keys=False, say=lambda 
             background.submit(repeat, *chore)
         wrecking = background.submit(havoc.run, load_over, pause, noting)
 
-        given, asking, settled, progressed = 0, {}, 0, began
+        given, asking, settled, progressed, hurried = 0, {}, 0, began, set()
         while (now := time.monotonic()) - progressed < STALLED_SECONDS:
             asking = {job: size for job, size in asking.items() if not job.done()}
             is_quiet = wrecking.done() and not (asking or agents.to_compensate)
@@ -144,6 +146,8 @@ def run(home, *, count, seed, pause, minutes=inf, ignore_keys=False, say=lambda 
                 waiting = sum(asking.values()) + states.total()
                 if given - waiting != settled:
                     settled, progressed = given - waiting, now
+                if is_quiet and now - progressed > QUIET_SECONDS:
+                    hurried |= stored.end_the_wait_of_doubts(database)
                 if given == count and not asking and states["ready"] < AGENT_THREADS:
                     load_over.set()
                 room = min(BACKLOG - waiting, count // SHORTEST_LOAD + 1, count - given)
@@ -164,6 +168,7 @@ def run(home, *, count, seed, pause, minutes=inf, ignore_keys=False, say=lambda 
         result = Run(record, havoc.done, errors, provider.calls, provider.ledgers)
         result.seconds = time.monotonic() - began
         result.havoc["tokens rotated"] = shops.rotations
+        result.havoc["doubts whose deadline was brought forward"] = len(hurried)
         _collect(result, stack, database, provider, shops, noting, say)
         with noting():
             database.primary.stop(signal.SIGINT)

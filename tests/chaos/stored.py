@@ -18,6 +18,14 @@ def unsettled(database) -> dict[str, str]:
     return dict(database.ask(query))
 
 
+def end_the_wait_of_doubts(database) -> set[str]:
+    """The one thing that the run writes. They then get a case, and so count against Oncely."""
+    query = """UPDATE operations_operation SET reconcile_deadline = now()
+        WHERE in_doubt AND state = 'outcome_unknown' AND reconcile_deadline > now()
+        RETURNING id::text"""
+    return {each for (each,) in database.ask(query)}
+
+
 def among(database, ids) -> set[str]:
     listed = ",".join(ids)
     query = f"SELECT id::text FROM operations_operation WHERE id = ANY('{{{listed}}}')"
