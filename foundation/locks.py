@@ -21,6 +21,13 @@ def lock_name(name: str) -> None:
         fetch("SELECT pg_advisory_xact_lock(CAST(%s AS bigint))", [_number(name)])
 
 
+def sharing(name: str) -> Query:
+    """Any number may share a name. `lock_name` waits until they have all ended."""
+    if connection.vendor != "postgresql":
+        return "SELECT TRUE", []
+    return "SELECT pg_advisory_xact_lock_shared(CAST(%s AS bigint))", [_number(name)]
+
+
 def try_lock_name(name: str) -> bool:
     """False, at once, if another transaction holds it."""
     return bool(fetch(*attempt_to_lock([name]))[0][0])

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
+from django.db import transaction
+
 from contracts import versions
 from contracts.format import Guarantee
+from foundation.locks import lock_name, sharing
 from foundation.rows import select
 from operations import fingerprints, payloads
 from operations.dispatch.sending import Send
@@ -19,6 +22,7 @@ from operations.writer import Change, changing
 from tenants import vault
 
 _AT_ONCE = 200
+_SUBMITTING = "submitting"
 _latest_loss = 0
 
 
@@ -48,6 +52,9 @@ def put_on_record(actor: str, attempts: Sequence[Sent]) -> None:
     calls = [LostCall(**{name: getattr(each, name) for name in names}) for each in attempts]
     # In one order, since several workers may have read the same file.
     LostCall.objects.bulk_create(sorted(calls, key=lambda call: call.pk), ignore_conflicts=True)
+    # A submission under way may have looked too early, and be stored too late to be matched.
+    with transaction.atomic():
+        lock_name(_SUBMITTING)
     match_stored(actor, [call.pk for call in calls])
 
 
@@ -71,7 +78,8 @@ def lost_under(change: Change, key_hash: str) -> LostCall | None:
 
 
 def _any_loss(change: Change) -> bool:
-    [[(number,)]] = change.read(("SELECT COALESCE(MAX(number), 0) FROM operations_loss", []))
+    latest = "SELECT COALESCE(MAX(number), 0) FROM operations_loss"
+    _, [(number,)] = change.read(sharing(_SUBMITTING), (latest, []))
     notice_loss(number)
     return bool(number)
 

@@ -1,5 +1,6 @@
 """Workers notice that the database went back in time, and nothing is sent twice."""
 
+from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import timedelta
 
 import pytest
@@ -14,6 +15,8 @@ from operations.dispatch.worker import Worker
 from operations.losses import doubting, memory
 from operations.models import CheckIn, Loss, LostCall, Pause
 from tests.failover.losing import lost, restart, run
+from tests.observability.test_metrics import in_another_thread
+from tests.support.processes import eventually
 from tests.support.tools import KEYED, REFUND, UNVERIFIABLE, VERIFIED
 
 TIERS = (KEYED, VERIFIED, UNVERIFIABLE)
@@ -65,6 +68,26 @@ def test_nothing_sent_in_the_lost_time_is_sent_again(world, settings, tmp_path, 
     restart(world)
     world.work()
     assert not Pause.objects.exists()
+
+
+@pytest.mark.postgres
+def test_a_repeat_that_is_being_stored_while_the_loss_is_recorded_happens_once(world):
+    tool = world.tool(VERIFIED, marked_by="tag")
+    with lost():
+        ask(world, tool, "ch_1")
+        world.finish(world.claim())
+
+    with ThreadPoolExecutor(1) as pool:
+        with transaction.atomic():
+            op = ask(world, tool, "ch_1")
+            look = pool.submit(in_another_thread, world.worker.watch.look)
+            eventually(LostCall.objects.exists, "the lost call to be on record")
+            wait([look], timeout=0.5)
+        look.result()
+
+    assert world.get(op).state == "outcome_unknown"
+    resume(world)
+    assert (world.get(op).state, made(world, "ch_1")) == ("succeeded", 1)
 
 
 @pytest.mark.parametrize("marked_by", ["tag", "id"])

@@ -1,7 +1,7 @@
 """What a claim costs does not depend on what is idle, or on how long a queue is."""
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
 from contracts.models import Tool
@@ -48,6 +48,8 @@ def work_for_heads():
         # Earlier tests leave dead entries and statistics behind.
         for table in ("operations_operation", "contracts_tool"):
             cursor.execute(f"REINDEX TABLE {table}; ANALYZE {table}")
+    # Between transactions PostgreSQL may hand its counts in, and start again from nothing.
+    with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute(ROWS_READ)
         [before] = cursor.fetchone()
         queue.heads([Work.SEND, Work.CHECK])
