@@ -99,9 +99,11 @@ def _record_database(dump):
 
     with Sandbox() as sandbox, Stack(scratch_folder(), env=SETTINGS | sandbox.env) as stack:
         patient = {"decide_within": "3650d"}
+        # Once the record is old, workers would compare it with a sandbox that never saw its calls.
+        unread = {"statement": {"every": False}}
         stack.apply(
-            sandbox_contract("payments.charge", statement={"every": False}),
-            sandbox_contract("payments.refund", sensitive=["charge"], approval=patient),
+            sandbox_contract("payments.charge", **unread),
+            sandbox_contract("payments.refund", sensitive=["charge"], approval=patient, **unread),
             sandbox_contract("payments.refund_unverifiable"),
             sandbox_contract(
                 "payments.refund_unverifiable",
