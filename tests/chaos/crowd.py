@@ -173,6 +173,7 @@ class Operators:
         self._second = second
         self._provider = provider
         self._seen = {}
+        self._resent = set()
 
     def work(self):
         listed = every(self._first, "/operations", state="manual_review")
@@ -191,8 +192,8 @@ class Operators:
             return
         case = claimed.json()
         legal = [option["remedy"] for option in case["remedies"] if option["legal"]]
-        if case["cause"] == "rejected":
-            # The approver would reject it again, for ever.
+        if tag in self._resent:
+            # An approver who rejects it would do so for ever.
             legal = [remedy for remedy in legal if remedy != "resend"]
         remedy = next(filter(legal.__contains__, self._true_remedies(tag)), None)
         if remedy is None:
@@ -202,6 +203,8 @@ class Operators:
         if proposed.is_success:
             version = {"version": proposed.json()["version"]}
             insist(self._second.post, f"{path}/confirm", json=version)
+            if remedy == "resend":
+                self._resent.add(tag)
 
     def _true_remedies(self, tag) -> list[str]:
         ledger = self._provider.ledger
