@@ -3,9 +3,12 @@
 from collections.abc import Iterable
 from uuid import UUID
 
+from django.conf import settings
+
 from contracts.access import may
 from foundation.errors import FORBIDDEN, Refusal
 from operations import hooks
+from operations.eras import all_attempts_are_on_record
 from operations.evidence import escalate, follow
 from operations.models import Operation
 from operations.states import BEFORE_A_SEND, CLOSED, OFFSETTING, EffectStatus, State, Work
@@ -22,7 +25,7 @@ def advance(change: Change, op: Operation) -> None:
     """Asks the planning guards again. Does nothing unless the operation awaits a send."""
     if op.state not in BEFORE_A_SEND:
         return
-    if not passes(change, op, hooks.installed().planning_guards):
+    if not passes(change, op, [_is_not_stopped, *hooks.installed().planning_guards]):
         return
     if op.state != State.READY:
         reason = "approved" if op.state == State.AWAITING_APPROVAL else "planned"
@@ -65,7 +68,10 @@ def stop(change: Change, op: Operation, reason: str, detail: str = "") -> None:
     op.stop_reason, op.resend_granted = reason, False
     if op.state not in BEFORE_A_SEND:
         return
-    if not op.attempt_count:
+    if op.effect == EffectStatus.NONE and not change.cached(all_attempts_are_on_record):
+        # A worker may remember sending it. Its timer runs once they have all looked.
+        obey(change, op, Hold(reason, change.now + settings.ONCELY_SWEEP_INTERVAL, detail))
+    elif not op.attempt_count:
         change.move(op, State.CANCELLED_BEFORE_DISPATCH, reason, detail=detail)
     elif op.known.effect in (EffectStatus.APPLIED, EffectStatus.PARTIAL):
         escalate(change, op, reason, detail)
@@ -95,6 +101,10 @@ def cancel_as(principal: Principal, op: Operation) -> Operation:
     if not may(principal.pk, action, op.tool_id):
         raise Refusal(FORBIDDEN, f"{principal.label} may not cancel `{op.contract.name}`.")
     return cancel_operation(principal.label, op.id)
+
+
+def _is_not_stopped(_change: Change, op: Operation) -> Verdict | None:
+    return Stop(op.stop_reason, op.detail) if op.stop_reason else None
 
 
 def is_in_its_time(change: Change, op: Operation) -> Verdict | None:

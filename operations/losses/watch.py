@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from itertools import islice
 from math import inf
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 from uuid import UUID
 
 from django.conf import settings
-from django.db import connection
 from django.db.models import Max, Q
 
 from audit.models import Event
@@ -17,6 +16,7 @@ from contracts.format import Guarantee
 from foundation import clock
 from operations.dispatch.jobs import Job
 from operations.dispatch.sending import Send
+from operations.eras import Era, era_columns
 from operations.losses import doubting, repeats
 from operations.losses.memory import Memory, Sent
 from operations.models import Attempt, CheckIn, Loss, Operation
@@ -34,18 +34,8 @@ WAIT_IN_DATABASE_TIMEOUTS = 3
 _CHECK_IN_SECONDS = 10
 _GONE_AFTER = timedelta(seconds=60)
 _AT_ONCE = 500
-_SURVEY = """SELECT {server}, (SELECT COALESCE(MAX(number), 0) FROM operations_loss),
-    EXISTS (SELECT 1 FROM operations_attempt WHERE id = %s),
+_SURVEY = """SELECT {era}, EXISTS (SELECT 1 FROM operations_attempt WHERE id = %s),
     EXISTS (SELECT 1 FROM audit_event WHERE id = %s AND digest = %s)"""
-
-
-class Era(NamedTuple):
-    # When the PostgreSQL server started: another time means a restart, or another server.
-    server: str
-    loss: int
-
-    def __str__(self) -> str:
-        return f"{self.server}/{self.loss}"
 
 
 class Watch:
@@ -111,10 +101,9 @@ class Watch:
         CheckIn.objects.filter(memory=self._memory.name).delete()
 
     def _survey(self, change: Change) -> tuple[Era, bool]:
-        server = "pg_postmaster_start_time()" if connection.vendor == "postgresql" else "''"
         attempt, event = self._attempt, self._event
         [[(started, loss, has_attempt, has_event)]] = change.read(
-            (_SURVEY.format(server=server), [attempt, *(event or (0, ""))])
+            (_SURVEY.format(era=era_columns()), [attempt, *(event or (0, ""))])
         )
         is_whole = (has_attempt or not attempt) and (has_event or not event)
         return Era(str(started), loss), bool(is_whole)

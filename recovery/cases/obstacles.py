@@ -6,6 +6,7 @@ from datetime import datetime
 from contracts.answers import Outcome
 from foundation.errors import Refusal
 from foundation.shapes import timestamp
+from operations.eras import all_attempts_are_on_record
 from operations.knowledge import RANK, Source
 from operations.models import Operation
 from operations.states import BEFORE_A_SEND, UNEXPECTED_OBJECT, EffectStatus, State
@@ -22,7 +23,8 @@ class Facts:
 
 def is_waiting(offset: Operation) -> bool:
     """Whether stopping it is sure to leave it without effect."""
-    return offset.state in BEFORE_A_SEND and offset.effect == EffectStatus.NONE
+    is_unsent = offset.state in BEFORE_A_SEND and offset.effect == EffectStatus.NONE
+    return is_unsent and all_attempts_are_on_record()
 
 
 def why_not(remedy: Remedy, facts: Facts) -> str:

@@ -92,6 +92,20 @@ class TestOnPostgreSQL:
         assert made(rig, calls) == [1] * 20
         assert states(rig, ask(rig, {"afterwards": "unverifiable"})) == ["succeeded"]
 
+    def test_a_cancel_before_any_worker_has_looked_does_not_say_that_nothing_was_sent(self, site):
+        rig, database = site
+        call = {"cancelled": "verified"}
+        with database.losing():
+            assert states(rig, ask(rig, call)) == ["succeeded"]
+            rig.stack.worker.freeze()
+        eventually(lambda: rig.agent.get("/tools").is_success, "the API to be back")
+        ids = ask(rig, call)
+        answer = rig.agent.post(f"/operations/{ids[0]}/cancel").raise_for_status().json()
+        rig.stack.worker.thaw()
+        assert (answer["settled"], answer["reason"]) == (False, "cancelled")
+        assert (states(rig, ids), made(rig, call)) == (["succeeded"], [1])
+        assert "Nothing is paused" in rig.stack.cli("resume").stdout
+
     def test_a_clock_that_steps_forward_during_a_call_doubles_nothing(self, site):
         rig, database = site
         call = rig.refund("slow", "late_effect", seconds=4)
