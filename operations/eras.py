@@ -6,6 +6,8 @@ from django.db import connection
 
 from foundation.rows import fetch
 
+LATEST_LOSS = "SELECT COALESCE(MAX(number), 0) FROM operations_loss"
+
 
 class Era(NamedTuple):
     # When the PostgreSQL server started: another time means a restart, or another server.
@@ -18,7 +20,7 @@ class Era(NamedTuple):
 
 def era_columns() -> str:
     server = "pg_postmaster_start_time()" if connection.vendor == "postgresql" else "''"
-    return f"{server}, (SELECT COALESCE(MAX(number), 0) FROM operations_loss)"
+    return f"{server}, ({LATEST_LOSS})"
 
 
 def all_attempts_are_on_record() -> bool:

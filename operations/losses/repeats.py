@@ -12,6 +12,7 @@ from foundation.locks import lock_name, sharing
 from foundation.rows import select
 from operations import fingerprints, payloads
 from operations.dispatch.sending import Send
+from operations.eras import LATEST_LOSS
 from operations.evidence import escalate, request_check
 from operations.knowledge import LOST_IN_RESTORE
 from operations.losses.memory import Sent
@@ -78,8 +79,7 @@ def lost_under(change: Change, key_hash: str) -> LostCall | None:
 
 
 def _any_loss(change: Change) -> bool:
-    latest = "SELECT COALESCE(MAX(number), 0) FROM operations_loss"
-    _, [(number,)] = change.read(sharing(_SUBMITTING), (latest, []))
+    _, [(number,)] = change.read(sharing(_SUBMITTING), (LATEST_LOSS, []))
     notice_loss(number)
     return bool(number)
 
